@@ -1,0 +1,1 @@
+"""The built-in model files, installed as `tembr.models`."""
