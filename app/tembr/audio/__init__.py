@@ -1,0 +1,1 @@
+"""Files and bytes in, validated mono speech out."""

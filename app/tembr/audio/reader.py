@@ -1,0 +1,75 @@
+"""Reads the files of one request, within its allowance of audio."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from tembr.audio.container import LENGTH_TOLERANCE_SECONDS, Extent, measure
+from tembr.audio.decode import Block, blocks
+from tembr.audio.speech import Speech, find_speech
+from tembr.core.detector import SpeechDetector
+from tembr.core.errors import TembrError
+from tembr.core.types import RATE_HZ, Seconds
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    file: BinaryIO
+
+
+@dataclass(frozen=True)
+class Recording:
+    speech: Speech
+    truncated: bool
+
+
+@dataclass(frozen=True)
+class Reader:
+    detector: SpeechDetector
+    limit_seconds: Seconds
+
+    def read(self, uploads: Sequence[Upload], channel: int | None) -> Iterator[Recording]:
+        """One recording at a time, so that memory does not grow with their number."""
+        extents: list[Extent] = []
+        try:
+            for index, upload in enumerate(uploads):  # noqa: B007 (the handler reads `index`)
+                extents.append(measure(upload.file, limit_seconds=self._allowed_seconds))
+                self._check(sum(extent.seconds for extent in extents))
+            spent_seconds = 0.0
+            for index, upload in enumerate(uploads):
+                recording, seconds = self._decode(upload, extents[index], channel, spent_seconds)
+                spent_seconds += max(seconds, extents[index].seconds)
+                yield recording
+        except TembrError as error:
+            raise error.about_file(index, uploads[index].name) from error
+
+    @property
+    def _allowed_seconds(self) -> Seconds:
+        return self.limit_seconds + LENGTH_TOLERANCE_SECONDS
+
+    def _check(self, seconds: Seconds) -> None:
+        if seconds > self._allowed_seconds:
+            raise TembrError(
+                "audio_too_long",
+                f"The request holds more than {self.limit_seconds / 60:g} minutes of audio. "
+                "Send less: two minutes of speech a recording are all that is used.",
+            )
+
+    def _decode(
+        self, upload: Upload, extent: Extent, channel: int | None, spent_seconds: Seconds
+    ) -> tuple[Recording, Seconds]:
+        seconds, damaged = 0.0, False
+
+        def counted() -> Iterator[Block]:
+            # Packets can understate their length, so the decoded samples are counted as well.
+            nonlocal seconds, damaged
+            for block in blocks(upload.file):
+                seconds += block.samples.shape[1] / RATE_HZ
+                self._check(spent_seconds + seconds)
+                yield block
+            lost_seconds = 0 if extent.skips_pauses else extent.seconds - seconds
+            damaged = lost_seconds > LENGTH_TOLERANCE_SECONDS
+
+        speech = find_speech(counted(), self.detector, channel)
+        return Recording(speech, extent.cut_short or damaged), seconds

@@ -1,0 +1,138 @@
+"""Real processes: the `tembr` command, its server and PostgreSQL."""
+
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from pathlib import Path
+
+import httpx
+import psycopg
+import pytest
+
+TEMBR = str(Path(sys.executable).with_name("tembr"))
+
+
+def missing(what):
+    """CI installs every program, so there a skip would hide a fault."""
+    (pytest.fail if os.environ.get("REQUIRE_PROGRAMS") else pytest.skip)(f"{what} is not installed")
+
+
+def program(name):
+    return shutil.which(name) or missing(name)
+
+
+def environment(**settings):
+    return {
+        **os.environ,
+        **{f"TEMBR_{name.upper()}": str(value) for name, value in settings.items()},
+    }
+
+
+def tembr(*arguments, cwd=None, **settings):
+    command = [TEMBR, *map(str, arguments)]
+    return subprocess.run(
+        command, env=environment(**settings), cwd=cwd, capture_output=True, text=True, timeout=600
+    )
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+class Server:
+    def __init__(self, folder, *, command=(TEMBR, "serve"), **settings):
+        self.process = subprocess.Popen(
+            command,
+            env=environment(**{"local": 1, "port": 0, "data_dir": folder / "data", **settings}),
+            cwd=folder,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        self.lines, self._url, self._settled = [], None, threading.Event()
+        self._reader = threading.Thread(target=self._read)
+        self._reader.start()
+        self._client = None
+
+    def _read(self):
+        with self.process.stdout as output:
+            for line in output:
+                self.lines.append(line)
+                if found := re.search(r"running on (http://[\d.:]+)", line):
+                    self._url = found[1]
+                    self._settled.set()
+        self._settled.set()
+
+    @property
+    def url(self):
+        self._settled.wait(120)
+        assert self._url, "".join(self.lines)
+        return self._url
+
+    @property
+    def client(self):
+        self._client = self._client or httpx.Client(base_url=self.url, timeout=120, trust_env=False)
+        return self._client
+
+    def stop(self, *, kill=False):
+        self.process.kill() if kill else self.process.terminate()
+        self.process.wait(90)
+        self._reader.join()
+
+    def close(self):
+        self.stop(kill=True)
+        if self._client:
+            self._client.close()
+
+    def log(self):
+        return [json.loads(line) for line in self.lines]
+
+
+class Postgres:
+    def __init__(self):
+        found = shutil.which("pg_ctl") or max(
+            Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"), default=None
+        )
+        self._control = found or missing("PostgreSQL")
+        self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
+        self._folder, self._port, self._databases = tempfile.mkdtemp(), free_port(), 0
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        self._run("init", "-o", "-U tembr -A trust -E UTF8 --no-locale --no-sync")
+        self.start()
+
+    def _run(self, *arguments):
+        command = [self._control, "-D", f"{self._folder}/data", *arguments]
+        subprocess.run(
+            command, user=self._user, cwd=self._folder, check=True, stdout=subprocess.DEVNULL
+        )
+
+    def start(self):
+        self._run(
+            "start",
+            "-l",
+            f"{self._folder}/log",
+            "-o",
+            f"-h 127.0.0.1 -p {self._port} -k {self._folder}",
+        )
+
+    def stop(self):
+        self._run("stop", "-m", "immediate")
+
+    def close(self):
+        self.stop()
+        shutil.rmtree(self._folder)
+
+    def new_database(self):
+        self._databases += 1
+        server = f"postgresql://tembr@127.0.0.1:{self._port}"
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE test_{self._databases}")
+        return f"{server}/test_{self._databases}"

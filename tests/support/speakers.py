@@ -1,0 +1,54 @@
+"""Stored speakers made of random numbers, for tests that need many and no audio."""
+
+import time
+
+import numpy as np
+
+from tembr.core.quality import Quality
+from tembr.core.spectrum import Spectra
+from tembr.core.voiceprint import Voiceprint, unit
+from tembr.store.records import StoredRecording, StoredSpeaker
+from tembr.store.transaction import Erasure
+
+
+def random_speaker(speaker_id, rng, size, recordings=2):
+    now, centre = time.time(), rng.standard_normal(size)
+    own = [
+        StoredRecording(
+            unit(centre + 0.5 * rng.standard_normal(size)).astype(np.float32),
+            Spectra(rng.random(50, np.float32), rng.random(100, np.float32)),
+            Quality(round(rng.uniform(3, 9), 2), 30.0, 0.0, 7700),
+            rng.bytes(32).hex(),
+            False,
+            now,
+        )
+        for _ in range(recordings)
+    ]
+    joined = Voiceprint.joined([each.voiceprint for each in own])
+    return StoredSpeaker(speaker_id, int(rng.integers(2**62)), now, now, recordings, joined), own
+
+
+def fill(store, count, size, seed=0):
+    rng = np.random.default_rng(seed)
+    speakers = [random_speaker(f"speaker-{seed}-{index:05}", rng, size) for index in range(count)]
+    with store.writing() as writer:
+        for speaker, recordings in speakers:
+            writer.put(speaker, recordings)
+    return [speaker for speaker, _ in speakers]
+
+
+def erase(store, speaker):
+    with store.writing() as writer:
+        writer.erase(Erasure(speaker.serial, writer.head.speaker_hash(speaker.id), time.time()))
+
+
+def contents(store):
+    with store.reading() as reader:
+        return {
+            speaker.id: (
+                speaker.voiceprint.embedding.tobytes(),
+                [each.to_bytes() for each in reader.recordings(speaker)],
+            )
+            for page in reader.pages()
+            for speaker in page
+        }
