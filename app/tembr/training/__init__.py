@@ -1,0 +1,1 @@
+"""Manifests in, model files out."""

@@ -1,0 +1,150 @@
+"""Builds each model file from manifests, in the order in which they need each other."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from tembr.audio.listener import Listener, read_sounds
+from tembr.core.detector import SpeechDetector
+from tembr.core.features import BUILT_IN_FRONT_END
+from tembr.core.gender import CodeModel
+from tembr.core.model_file import ModelFile
+from tembr.core.types import Samples
+from tembr.core.voiceprint import VoiceprintModel
+from tembr.manifest import Clip, read_manifest
+from tembr.progress import remark, track
+from tembr.training.augment import Augmenter
+from tembr.training.fit_calibration import calibrated
+from tembr.training.fit_gender import fit_codes, fit_fusion, labelled
+from tembr.training.fit_spectrum import fit_spectrum
+from tembr.training.voices import read_voices
+
+DETECTOR_STEPS, VOICEPRINT_STEPS = 1400, 10_000
+
+
+@dataclass(frozen=True)
+class Job:
+    manifest: Path
+    dev_manifest: Path
+    out: Path
+    noise: Path | None = None
+    rooms: Path | None = None
+    steps: int | None = None
+    seed: int = 0
+    credits: str = ""
+
+
+class Pipeline:
+    """A model that a step needs is taken from `out` if it is there, or else is the built-in one."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._train: list[Clip] = read_manifest(job.manifest)
+        self._dev: list[Clip] = read_manifest(job.dev_manifest)
+        self._noises: list[Samples] = read_sounds(job.noise)
+        self._rooms: list[Samples] = read_sounds(job.rooms)
+        self.steps: dict[str, Callable[[], list[ModelFile]]] = {
+            "detector": self._detector,
+            "spectrum": self._spectrum,
+            "codes": self._codes,
+            "voiceprint": self._voiceprint,
+            "gender": self._gender,
+        }
+
+    def run(self, name: str) -> Iterator[Path]:
+        if name in ("all", "codes", "gender"):
+            labelled(self._train)
+            labelled(self._dev)
+        self._job.out.mkdir(parents=True, exist_ok=True)
+        for step in self.steps if name == "all" else [name]:
+            for file in self.steps[step]():
+                file.save(self._job.out / file.name)
+                yield self._job.out / file.name
+
+    def provenance(self, **more: object) -> dict[str, Any]:
+        job = self._job
+        return {
+            "manifest": job.manifest.name,
+            "dev_manifest": job.dev_manifest.name,
+            "speakers": len({clip.speaker for clip in self._train}),
+            "clips": len(self._train),
+            "seed": job.seed,
+            "credits": job.credits,
+            **more,
+        }
+
+    def _load(self, kind: str) -> ModelFile:
+        return ModelFile.from_folder(self._job.out, kind)
+
+    def _listener(self) -> Listener:
+        return Listener(SpeechDetector(self._load("speech_detector")), self._noises)
+
+    @cached_property
+    def _augmenter(self) -> Augmenter:
+        return Augmenter(read_voices(self._train), self._noises, self._rooms)
+
+    def _detector(self) -> list[ModelFile]:
+        import torch
+
+        from tembr.training.export import onnx_graph
+        from tembr.training.fit_detector import DetectorNetwork, fit_detector
+
+        torch.manual_seed(self._job.seed)
+        network, steps = DetectorNetwork(), self._job.steps or DETECTOR_STEPS
+        _finish(fit_detector(network, self._augmenter, steps=steps, seed=self._job.seed), steps)
+        header = {
+            "provenance": self.provenance(steps=steps),
+            "front_end": asdict(BUILT_IN_FRONT_END),
+        }
+        return [ModelFile.pack("speech_detector", header, {"graph": onnx_graph(network)})]
+
+    def _voiceprint(self) -> list[ModelFile]:
+        import torch
+
+        from tembr.training.export import onnx_graph
+        from tembr.training.fit_network import Recipe, fit_network
+        from tembr.training.network import EMBEDDING_SIZE, VoiceNetwork
+
+        torch.manual_seed(self._job.seed)
+        network, steps = VoiceNetwork(), self._job.steps or VOICEPRINT_STEPS
+        recipe = Recipe(steps=steps, seed=self._job.seed)
+        _finish(fit_network(network, self._augmenter.voices, self._augmenter, recipe), steps)
+        graph = onnx_graph(network).tobytes()
+        file = VoiceprintModel.pack(
+            BUILT_IN_FRONT_END, graph, EMBEDDING_SIZE, self.provenance(steps=steps)
+        )
+        # Saved at once: if calibration fails, hours of training are still there.
+        file.save(self._job.out / file.name)
+        return [
+            calibrated(
+                VoiceprintModel(file), self._dev, self._listener(), self._job.dev_manifest.name
+            )
+        ]
+
+    def _spectrum(self) -> list[ModelFile]:
+        return [
+            fit_spectrum(
+                self._train, self._dev, self._listener(), {"provenance": self.provenance()}
+            )
+        ]
+
+    def _codes(self) -> list[ModelFile]:
+        return list(
+            fit_codes(self._train, self._dev, self._listener(), {"provenance": self.provenance()})
+        )
+
+    def _gender(self) -> list[ModelFile]:
+        models = CodeModel.from_folder(self._job.out), VoiceprintModel(self._load("voiceprint"))
+        return [
+            fit_fusion(
+                self._train, self._dev, self._listener(), models, {"provenance": self.provenance()}
+            )
+        ]
+
+
+def _finish(losses: Iterator[float], steps: int) -> None:
+    last = deque(track(losses, f"Training for {steps} steps", steps), maxlen=50)
+    remark(f"The last steps' loss: {sum(last) / len(last):.3f}")
