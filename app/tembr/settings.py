@@ -1,0 +1,73 @@
+"""Everything that an operator can set. Each field is also a `TEMBR_*` variable."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from tembr.core.calibration import DEFAULT_FALSE_ACCEPT_RATE, LOOSEST_FALSE_ACCEPT_RATE
+from tembr.core.errors import TembrError
+
+MIN_KEY_CHARACTERS = 32
+MAKE_A_KEY = "Make one with: openssl rand -hex 32"
+MEGABYTE = 2**20
+
+
+def _long_enough(key: str) -> str:
+    if len(key.strip()) < MIN_KEY_CHARACTERS:
+        raise ValueError(f"a key needs {MIN_KEY_CHARACTERS} characters or more. {MAKE_A_KEY}")
+    return key.strip()
+
+
+def _listed(keys: str | list[str]) -> list[str]:
+    return [key for key in keys.split(",") if key.strip()] if isinstance(keys, str) else keys
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+Key = Annotated[SecretStr, BeforeValidator(_long_enough)]
+Keys = Annotated[list[Key], NoDecode, BeforeValidator(_listed)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TEMBR_", env_ignore_empty=True, frozen=True)
+
+    local: bool = False
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    data_dir: Path = Path("tembr-data")
+    database_url: SecretStr | None = None
+    model: Path | None = None
+    models_dir: Path | None = None
+    false_accept_rate: float = Field(DEFAULT_FALSE_ACCEPT_RATE, gt=0, le=LOOSEST_FALSE_ACCEPT_RATE)
+
+    query_keys: Keys = Field(default_factory=list)
+    enrol_keys: Keys = Field(default_factory=list)
+    admin_keys: Keys = Field(default_factory=list)
+    encryption_key: Key | None = None
+    old_encryption_key: Key | None = None
+
+    max_request_mb: float = Field(256, gt=0)
+    max_files: int = Field(200, gt=0)
+    max_audio_minutes: float = Field(60, gt=0)
+    upload_budget_mb: float = Field(512, gt=0)
+    upload_timeout_seconds: float = Field(30, gt=0)
+    workers: int = Field(default_factory=_usable_cores, gt=0)
+    max_queue: int = Field(64, ge=0)
+
+
+def load_settings(**given: Any) -> Settings:
+    """The environment, overridden by what is given and not None."""
+    try:
+        return Settings(**{name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        # Pydantic's own message would quote the value, which may be a key.
+        faults = (
+            f"TEMBR_{str(fault['loc'][0]).upper()}: {fault['msg'].removeprefix('Value error, ')}"
+            for fault in error.errors()
+        )
+        raise TembrError("invalid_settings", "; ".join(faults)) from None

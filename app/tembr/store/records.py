@@ -1,0 +1,72 @@
+"""What is kept of a speaker, and its form as bytes. Audio is never kept."""
+
+import json
+import struct
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from tembr.core.quality import Quality
+from tembr.core.spectrum import SPECTRA_VERSION, Spectra
+from tembr.core.types import Floats
+from tembr.core.voiceprint import Voiceprint
+
+_FLOAT = np.dtype("<f4")
+_SUMMARY = struct.Struct("<3d")
+
+
+@dataclass(frozen=True)
+class StoredRecording:
+    embedding: Floats
+    spectra: Spectra
+    quality: Quality
+    digest: str
+    truncated: bool
+    created_at: float
+
+    @property
+    def voiceprint(self) -> Voiceprint:
+        return Voiceprint.of(self.embedding, self.quality)
+
+    def to_bytes(self) -> bytes:
+        """One line of JSON, then the embedding and the two spectra as little-endian floats."""
+        arrays = (self.embedding, self.spectra.published, self.spectra.bands)
+        header = {
+            "sizes": [len(array) for array in arrays],
+            "spectra_version": SPECTRA_VERSION,
+            "quality": asdict(self.quality),
+            "digest": self.digest,
+            "truncated": self.truncated,
+        }
+        return json.dumps(header).encode() + b"\n" + np.concatenate(arrays).astype(_FLOAT).tobytes()
+
+    @classmethod
+    def from_bytes(cls, content: bytes, created_at: float) -> "StoredRecording":
+        line, _, numbers = content.partition(b"\n")
+        header = json.loads(line)
+        embedding, published, bands = np.split(
+            np.frombuffer(numbers, _FLOAT), np.cumsum(header["sizes"])[:-1]
+        )
+        spectra, quality = Spectra(published, bands), Quality(**header["quality"])
+        return cls(embedding, spectra, quality, header["digest"], header["truncated"], created_at)
+
+
+@dataclass(frozen=True)
+class StoredSpeaker:
+    id: str
+    serial: int
+    created_at: float
+    updated_at: float
+    recordings: int
+    voiceprint: Voiceprint  # of the recordings joined, so that a start need not read them all
+
+
+def voiceprint_to_bytes(joined: Voiceprint) -> bytes:
+    summary = _SUMMARY.pack(joined.speech_seconds, joined.narrow_share, joined.snr_db)
+    return summary + joined.embedding.astype(_FLOAT).tobytes()
+
+
+def voiceprint_from_bytes(content: bytes) -> Voiceprint:
+    return Voiceprint(
+        np.frombuffer(content, _FLOAT, offset=_SUMMARY.size), *_SUMMARY.unpack_from(content)
+    )

@@ -1,0 +1,77 @@
+"""A migrated database, together with the key to it."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from tembr.settings import Settings
+from tembr.store import schema
+from tembr.store.cipher import Cipher
+from tembr.store.database import Database, Sqlite, open_database
+from tembr.store.migrations import migrate
+from tembr.store.transaction import HASH_SECRET_OWNER, Head, Reader, Writer
+
+
+def ciphers_of(settings: Settings) -> tuple[Cipher, Cipher]:
+    """The current one, and the one before a rotation."""
+    keys = settings.encryption_key, settings.old_encryption_key
+    current, old = (Cipher(key.get_secret_value() if key else None) for key in keys)
+    return current, old
+
+
+def database_of(settings: Settings, *, create: bool) -> Database:
+    url = settings.database_url.get_secret_value() if settings.database_url else None
+    return open_database(settings.data_dir, url, create=create)
+
+
+class Store:
+    def __init__(self, database: Database, cipher: Cipher, *others: Cipher) -> None:
+        """Opens with the first cipher that fits. If none does, nothing is changed."""
+        self.database = database
+        try:
+            with database.writing() as connection:
+                migrate(connection)
+                check = connection.scalar(sa.select(schema.state.c.key_check))
+                if check is None:
+                    secret = cipher.seal(secrets.token_bytes(32), HASH_SECRET_OWNER)
+                    first = {"id": 1, "revision": 0, "stamp": "", "key_check": cipher.check}
+                    connection.execute(sa.insert(schema.state), {**first, "hash_secret": secret})
+                self.cipher = next((other for other in others if other.check == check), cipher)
+                Reader(connection, self.cipher)
+        except BaseException:
+            self.close()
+            raise
+
+    @classmethod
+    def from_settings(cls, settings: Settings, *, create: bool) -> "Store":
+        return cls(database_of(settings, create=create), ciphers_of(settings)[0])
+
+    def close(self) -> None:
+        self.database.engine.dispose()
+
+    @property
+    def classifier_folder(self) -> Path | None:
+        """Where files made from the speakers may lie: beside SQLite, which is as private."""
+        return self.database.path.parent / "models" if isinstance(self.database, Sqlite) else None
+
+    def remove_classifier_files(self) -> None:
+        if self.classifier_folder:
+            for path in self.classifier_folder.glob("pairwise_*"):
+                path.unlink(missing_ok=True)
+
+    def head(self) -> Head:
+        with self.database.connected() as connection:
+            return Reader(connection, self.cipher).head
+
+    @contextmanager
+    def reading(self) -> Iterator[Reader]:
+        with self.database.reading() as connection:
+            yield Reader(connection, self.cipher)
+
+    @contextmanager
+    def writing(self) -> Iterator[Writer]:
+        with self.database.writing() as connection:
+            yield Writer(connection, self.cipher)
