@@ -1,0 +1,69 @@
+"""Builds the application, and runs it."""
+
+import resource
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+import uvicorn
+from fastapi import FastAPI
+from threadpoolctl import threadpool_limits
+
+from tembr.api import operations, page, problems, speakers, voices
+from tembr.api.access import Access
+from tembr.api.envelope import Envelope
+from tembr.api.intake import Intake
+from tembr.api.logs import log_as_json
+from tembr.api.metrics import Metrics
+from tembr.service.service import Service
+from tembr.settings import Settings
+
+_SHUTDOWN_SECONDS = 60
+_OPEN_FILES = 10_240
+
+
+def create_app(settings: Settings) -> FastAPI:
+    access = Access(settings)
+    service = Service(settings)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        service.close()
+
+    app = FastAPI(
+        title="Tembr",
+        version=version("tembr"),
+        summary="Who is speaking, and whether a voice sounds male or female.",
+        lifespan=lifespan,
+        redoc_url=None,
+        redirect_slashes=False,
+        swagger_ui_oauth2_redirect_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.access, app.state.service, app.state.intake = access, service, Intake(settings)
+    app.state.metrics = Metrics(lambda: len(service.mirror.last_seen[0]))
+    for module in (voices, speakers, operations, page):
+        app.include_router(module.router)
+    problems.install(app)
+    app.add_middleware(Envelope, access=access, metrics=app.state.metrics)
+    return app
+
+
+def serve(settings: Settings) -> None:
+    log_as_json()
+    # Requests run side by side already, and BLAS threads would only fight them for the cores.
+    threadpool_limits(1)
+    # Each large file of an upload is an open temporary file.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
+    uvicorn.run(
+        create_app(settings),
+        host=settings.host,
+        port=settings.port,
+        log_config=None,
+        access_log=False,  # it would show paths, and so speaker ids
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+    )

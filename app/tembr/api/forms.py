@@ -1,0 +1,60 @@
+"""The fields of each upload."""
+
+from typing import Annotated
+
+from fastapi import UploadFile
+from pydantic import BaseModel, ConfigDict, Field
+
+from tembr import replies
+from tembr.audio.reader import Upload
+from tembr.service.recognition import Probe
+
+_MOST_NAME_CHARACTERS = 255
+
+SpeakerId = Annotated[
+    str, Field(description="Your own text, of 1 to 128 characters.", examples=["customer-1042"])
+]
+
+
+def upload(file: UploadFile) -> Upload:
+    return Upload((file.filename or "")[:_MOST_NAME_CHARACTERS], file.file)
+
+
+class AudioForm(BaseModel):
+    # A misspelt `candidates` or `false_accept_rate` must not quietly loosen a decision.
+    model_config = ConfigDict(extra="forbid")
+
+    channel: int | None = Field(None, ge=0, description="The side of a call; 0 is the first.")
+
+
+class EnrolForm(AudioForm):
+    speaker_id: SpeakerId
+    files: list[UploadFile] = Field(description="Recordings of this speaker alone.")
+    mode: replies.Mode = "create"
+
+
+class GenderForm(AudioForm):
+    file: UploadFile
+    method: replies.GenderMethod = "fused"
+
+
+class ProbeForm(AudioForm):
+    file: UploadFile
+    false_accept_rate: float | None = Field(
+        None, gt=0, le=1, description="Stricter than the service's, never looser.", examples=[0.01]
+    )
+
+    @property
+    def probe(self) -> Probe:
+        return Probe(upload(self.file), self.channel, self.false_accept_rate)
+
+
+class VerifyForm(ProbeForm):
+    speaker_id: SpeakerId
+
+
+class IdentifyForm(ProbeForm):
+    top_k: int = Field(5, ge=1, le=100)
+    candidates: list[SpeakerId] = Field([], description="Search only these. Leave out for all.")
+    method: replies.Method = "voiceprint"
+    with_spectra: bool = Field(False, description="Add `spectra`, for plotting. Admin keys only.")

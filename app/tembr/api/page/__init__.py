@@ -1,0 +1,39 @@
+"""Serves the web page, whose files lie beside this one."""
+
+from pathlib import Path
+
+from fastapi import APIRouter, Response
+
+from tembr.api.guarded_route import GuardedRoute
+from tembr.core.errors import TembrError
+
+_MEDIA_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+_FILES = {
+    path.name: path for path in Path(__file__).parent.iterdir() if path.suffix in _MEDIA_TYPES
+}
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'"
+)
+router = APIRouter(route_class=GuardedRoute, include_in_schema=False)
+
+
+@router.get("/")
+def index() -> Response:
+    return page_file("index.html")
+
+
+@router.get("/page/{name}")
+def page_file(name: str) -> Response:
+    if name not in _FILES:
+        raise TembrError("not_found", "The page has no such file.")
+    headers = {"Content-Security-Policy": _POLICY, "Referrer-Policy": "same-origin"}
+    return Response(
+        _FILES[name].read_bytes(), headers=headers, media_type=_MEDIA_TYPES[_FILES[name].suffix]
+    )

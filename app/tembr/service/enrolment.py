@@ -1,0 +1,159 @@
+"""Enrolling, listing and erasing speakers."""
+
+import secrets
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tembr import replies
+from tembr.audio.reader import Reader, Upload
+from tembr.audio.speech import MIN_SPEECH_SECONDS
+from tembr.core.errors import TembrError
+from tembr.core.other_voice import other_voice
+from tembr.core.speaker_id import speaker_id as valid_id
+from tembr.core.spectrum import Spectra
+from tembr.core.voiceprint import Voiceprint, VoiceprintModel
+from tembr.service import describe
+from tembr.service.audit import Caller, audit
+from tembr.service.classifiers import Classifiers
+from tembr.service.gallery import unknown_speaker
+from tembr.service.mirror import Mirror
+from tembr.store.records import StoredRecording, StoredSpeaker
+from tembr.store.store import Store
+from tembr.store.transaction import Erasure
+
+MAX_RECORDINGS_EACH = 1000
+
+
+@dataclass(frozen=True)
+class _Arrival:
+    index: int
+    name: str
+    recording: StoredRecording
+
+
+def _require_one_voice(
+    model: VoiceprintModel, new: Sequence[_Arrival], stored: Sequence[StoredRecording] = ()
+) -> None:
+    prints = [arrival.recording.voiceprint for arrival in new]
+    odd = other_voice(model, prints, [recording.voiceprint for recording in stored])
+    if odd is not None:
+        rest = "the speaker's stored recordings" if stored else "the other files"
+        detail = f"This is plainly another voice than {rest}. Nothing was stored; leave it out."
+        raise TembrError("different_voice", detail).about_file(new[odd].index, new[odd].name)
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    store: Store
+    mirror: Mirror
+    reader: Reader
+    classifiers: Classifiers
+
+    def _arrivals(
+        self, model: VoiceprintModel, uploads: Sequence[Upload], channel: int | None
+    ) -> dict[str, _Arrival]:
+        """By digest, so that a recording sent twice counts once."""
+        arrivals: dict[str, _Arrival] = {}
+        for index, heard in enumerate(self.reader.read(uploads, channel)):
+            speech, name = heard.speech, uploads[index].name
+            if speech.seconds < MIN_SPEECH_SECONDS:
+                detail = (
+                    f"It holds under {MIN_SPEECH_SECONDS} s of speech. Nothing was stored; "
+                    "leave it out or record again."
+                )
+                raise TembrError("no_speech", detail).about_file(index, name)
+            embedding, spectra = speech.voiceprint(model).embedding, Spectra.of(speech.samples)
+            recording = StoredRecording(
+                embedding, spectra, speech.quality, speech.digest, heard.truncated, time.time()
+            )
+            arrivals.setdefault(recording.digest, _Arrival(index, name, recording))
+        return arrivals
+
+    def enrol(
+        self,
+        caller: Caller,
+        speaker_id: str,
+        uploads: Sequence[Upload],
+        mode: replies.Mode,
+        channel: int | None,
+    ) -> tuple[replies.Speaker, bool]:
+        """The speaker as now stored, and whether they are new."""
+        speaker_id, model = valid_id(speaker_id), self.mirror.current()[0].model
+        arrivals = self._arrivals(model, uploads, channel)
+        _require_one_voice(model, list(arrivals.values()))
+        with self.store.writing() as writer:
+            if writer.head.graph_id != model.graph_id:
+                raise TembrError("storage_unavailable", "The model has just changed. Try again.")
+            speaker = known = writer.speaker(speaker_id)
+            recordings = writer.recordings(known) if known and mode != "replace" else []
+            digests = {recording.digest for recording in recordings}
+            new = [arrival for digest, arrival in arrivals.items() if digest not in digests]
+            if speaker is None or new:
+                if recordings:
+                    _require_addable(model, mode, new, recordings)
+                recordings += [arrival.recording for arrival in new]
+                speaker = _revised(speaker_id, known, recordings)
+                writer.put(speaker, recordings)
+                self.classifiers.forget()
+        audit("enrol", caller, writer.head, speaker_id, mode=mode, recordings_added=len(new))
+        reply = describe.speaker(speaker, recordings)
+        for shown, recording in zip(reply.recordings, recordings, strict=True):
+            if arrival := arrivals.get(recording.digest):
+                shown.file_index, shown.file_name = arrival.index, arrival.name
+        return reply, known is None
+
+    def speaker(self, speaker_id: str) -> replies.Speaker:
+        speaker_id = valid_id(speaker_id)
+        with self.store.reading() as reader:
+            if not (speaker := reader.speaker(speaker_id)):
+                raise unknown_speaker(speaker_id)
+            return describe.speaker(speaker, reader.recordings(speaker))
+
+    def speakers(self, limit: int, cursor: str | None) -> replies.SpeakerPage:
+        try:
+            after = valid_id(bytes.fromhex(cursor).decode()) if cursor else ""
+        except (ValueError, TembrError) as error:
+            detail = "`cursor` must be the `next_cursor` of an earlier page."
+            raise TembrError("invalid_request", detail) from error
+        with self.store.reading() as reader:
+            page = reader.page(after, limit + 1)
+        last = page[limit - 1].id.encode() if len(page) > limit else None
+        return replies.SpeakerPage(
+            speakers=[describe.summary(speaker) for speaker in page[:limit]],
+            next_cursor=last.hex() if last else None,
+        )
+
+    def erase(self, caller: Caller, speaker_id: str) -> None:
+        speaker_id = valid_id(speaker_id)
+        with self.store.writing() as writer:
+            if not (speaker := writer.speaker(speaker_id)):
+                raise unknown_speaker(speaker_id)
+            writer.erase(Erasure(speaker.serial, writer.head.speaker_hash(speaker_id), time.time()))
+            # Before the commit, so that a crash cannot leave files of an erased speaker.
+            self.classifiers.forget()
+        audit("delete", caller, writer.head, speaker_id)
+
+
+def _require_addable(
+    model: VoiceprintModel,
+    mode: replies.Mode,
+    new: Sequence[_Arrival],
+    stored: Sequence[StoredRecording],
+) -> None:
+    if mode == "create":
+        detail = "This id is enrolled already. Use mode=add for more speech, or mode=replace."
+        raise TembrError("speaker_exists", detail)
+    if len(stored) + len(new) > MAX_RECORDINGS_EACH:
+        detail = f"A speaker holds up to {MAX_RECORDINGS_EACH} recordings. Use mode=replace."
+        raise TembrError("too_many_recordings", detail)
+    _require_one_voice(model, new, stored)
+
+
+def _revised(
+    speaker_id: str, known: StoredSpeaker | None, recordings: Sequence[StoredRecording]
+) -> StoredSpeaker:
+    now = time.time()
+    serial, created_at = (known.serial, known.created_at) if known else (secrets.randbits(63), now)
+    voiceprint = Voiceprint.joined([recording.voiceprint for recording in recordings])
+    return StoredSpeaker(speaker_id, serial, created_at, now, len(recordings), voiceprint)

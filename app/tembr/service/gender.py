@@ -1,0 +1,34 @@
+"""Telling whether a voice sounds male or female. It plays no part in a match."""
+
+from dataclasses import dataclass
+
+from tembr import replies
+from tembr.audio.reader import Reader, Upload
+from tembr.core.gender import MIN_GENDER_SECONDS, FusedModel, Verdict, code_evidence
+from tembr.service import describe
+
+
+@dataclass(frozen=True)
+class Gender:
+    reader: Reader
+    fused: FusedModel
+
+    def answer(
+        self, upload: Upload, method: replies.GenderMethod, channel: int | None
+    ) -> replies.GenderAnswer:
+        [recording] = self.reader.read([upload], channel)
+        speech, coder = recording.speech, self.fused.coder
+        if speech.seconds < MIN_GENDER_SECONDS:
+            verdict = Verdict.from_log_odds(0)
+        elif method == "codes":
+            codes = coder.codes(speech.narrow_samples, speech.is_speech)
+            verdict = coder.verdict(code_evidence(coder.table, codes), speech.seconds)
+        else:
+            evidence = self.fused.evidence(speech.narrow_samples, speech.log_mel, speech.is_speech)
+            verdict = self.fused.verdict(evidence, speech.seconds)
+        return replies.GenderAnswer(
+            gender=verdict.gender,
+            confidence=verdict.confidence,
+            method=method,
+            **describe.heard(recording, coder.file if method == "codes" else self.fused.file),
+        )

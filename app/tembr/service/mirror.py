@@ -1,0 +1,54 @@
+"""Keeps this process's gallery equal to the database."""
+
+import threading
+
+from tembr.core.errors import TembrError
+from tembr.core.voiceprint import VoiceprintModel
+from tembr.service.gallery import Gallery
+from tembr.store.store import Store
+from tembr.store.transaction import PAGE_SPEAKERS, Head, Reader
+
+
+class Mirror:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._catching_up = threading.Lock()
+        with store.reading() as reader:
+            self._state = _loaded(reader, None), reader.head
+
+    @property
+    def last_seen(self) -> tuple[Gallery, Head]:
+        return self._state
+
+    def current(self) -> tuple[Gallery, Head]:
+        """Holds everything that any process had acknowledged when this was called."""
+        if self._store.head().stamp != self._state[1].stamp:
+            with self._catching_up, self._store.reading() as reader:
+                self._state = self._caught_up(reader), reader.head
+        return self._state
+
+    def _caught_up(self, reader: Reader) -> Gallery:
+        gallery, known = self._state
+        serials = reader.changed_since(known)
+        if serials is None:
+            return _loaded(reader, gallery.model)
+        changed = [
+            speaker
+            for start in range(0, len(serials), PAGE_SPEAKERS)
+            for speaker in reader.with_serials(serials[start : start + PAGE_SPEAKERS])
+        ]
+        gallery.update(serials, changed)
+        return gallery
+
+
+def _loaded(reader: Reader, model: VoiceprintModel | None) -> Gallery:
+    if model is None or model.file.fingerprint != reader.head.model_fingerprint:
+        file = reader.model_file()
+        if file is None:
+            detail = "The database has no voiceprint model yet. Start `tembr serve` on it."
+            raise TembrError("storage_unavailable", detail)
+        model = VoiceprintModel(file)
+    gallery = Gallery(model, reader.count())
+    for page in reader.pages():
+        gallery.update((), page)
+    return gallery

@@ -1,0 +1,161 @@
+import logging
+import re
+
+import pytest
+
+from tembr.api import operations, page, speakers, voices
+from tests.support.calls import ask, enrol, refusal
+
+KEYS = {"query": "q" * 32, "enrol": "e" * 32, "admin": "ключ " * 8 + "a"}
+OPEN = {
+    ("GET", "/"),
+    ("GET", "/page/{name}"),
+    ("GET", "/health"),
+    ("GET", "/docs"),
+    ("GET", "/openapi.json"),
+}
+QUERY = {
+    ("POST", "/identify"),
+    ("POST", "/verify"),
+    ("POST", "/gender"),
+    ("GET", "/models"),
+    ("GET", "/metrics"),
+}
+ALLOWED = {None: OPEN, "query": OPEN | QUERY, "enrol": OPEN | QUERY | {("POST", "/enroll")}}
+
+
+def bearer(kind):
+    return {"Authorization": f"Bearer {KEYS[kind]}".encode()} if kind else {}
+
+
+@pytest.fixture
+def guarded(start):
+    return start(
+        local=False,
+        query_keys=f"{'x' * 40}, {KEYS['query']}",
+        enrol_keys=KEYS["enrol"],
+        admin_keys=KEYS["admin"],
+    )
+
+
+def every_route(app):
+    described = {
+        (method.upper(), path)
+        for path, methods in app.openapi()["paths"].items()
+        for method in methods
+    }
+    routes = [
+        *app.routes,
+        *(
+            route
+            for module in (operations, page, speakers, voices)
+            for route in module.router.routes
+        ),
+    ]
+    return described | {
+        (method, route.path_format)
+        for route in routes
+        for method in getattr(route, "methods", ())
+        if method != "HEAD"
+    }
+
+
+@pytest.mark.parametrize("kind", [None, "query", "enrol", "admin"])
+def test_every_route_takes_exactly_the_keys_it_should(guarded, kind):
+    routes = every_route(guarded.app)
+    assert routes > ALLOWED["enrol"]
+    for method, path in routes:
+        status = guarded.request(
+            method, re.sub(r"{.*}", "x", path), headers=bearer(kind)
+        ).status_code
+        if kind == "admin" or (method, path) in ALLOWED[kind]:
+            assert status in (200, 404, 422), (method, path)
+        else:
+            assert status == (403 if kind else 401), (method, path)
+
+
+@pytest.mark.parametrize(
+    "value", ["", "Bearer", "Bearer " + "q" * 31, "Bearer " + "q" * 33, "Basic " + "q" * 32]
+)
+def test_a_wrong_key_is_401(guarded, value):
+    response = guarded.get("/models", headers={"Authorization": value})
+    assert (*refusal(response), response.headers["www-authenticate"]) == (
+        401,
+        "unauthorized",
+        "Bearer",
+    )
+
+
+def test_only_an_admin_replaces_a_voice_or_sees_who_came_close(guarded):
+    for name in ("john", "ljspeech"):
+        assert (
+            enrol(guarded, name, f"{name}-1", f"{name}-2", headers=bearer("enrol")).status_code
+            == 201
+        )
+    assert refusal(enrol(guarded, "john", "cori-1", mode="replace", headers=bearer("enrol"))) == (
+        403,
+        "forbidden",
+    )
+    for kind, audio, seen in (
+        ("query", "john-3", 1),
+        ("enrol", "cori-3", 0),
+        ("admin", "cori-3", 2),
+    ):
+        assert len(ask(guarded, "/identify", audio, bearer(kind)).json()["candidates"]) == seen
+    assert refusal(ask(guarded, "/identify", "john-3", bearer("query"), with_spectra=True)) == (
+        403,
+        "forbidden",
+    )
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "bank.example"},
+        {"Host": "127.0.0.1.bank.example"},
+        {"Origin": "http://bank.example"},
+        {"Origin": "http://127.0.0.1:9999"},
+        {"Origin": "null"},
+        {"X-Forwarded-For": "192.0.2.1"},
+        {"Forwarded": "for=192.0.2.1"},
+        {"X-Real-IP": "192.0.2.1"},
+    ],
+)
+def test_local_refuses_foreign_requests(enrolled, headers):
+    assert refusal(enrolled.get("/speakers", headers=headers)) == (403, "foreign_request")
+    assert enrolled.get("/speakers", headers={"Origin": "http://127.0.0.1"}).status_code == 200
+
+
+def test_audit_records_each_act_and_neither_it_nor_metrics_hold_an_id_or_key(guarded, caplog):
+    with caplog.at_level(logging.INFO, "tembr"):
+        enrol(guarded, "customer-77", "john-1", headers=bearer("enrol"))
+        reply = ask(
+            guarded,
+            "/verify",
+            "john-3",
+            {**bearer("query"), "X-Request-ID": "call-9"},
+            speaker_id="customer-77",
+        ).json()
+        ask(guarded, "/identify", "john-3", bearer("query"))
+        metrics = guarded.get("/metrics", headers=bearer("query")).text
+        guarded.delete("/speakers/customer-77", headers=bearer("admin"))
+    lines = [record.fields for record in caplog.records if record.name == "tembr.audit"]
+    assert [(line["action"], line["key"]) for line in lines] == [
+        ("enrol", "enrol-1"),
+        ("verify", "query-2"),
+        ("identify", "query-2"),
+        ("delete", "admin-1"),
+    ]
+    assert len({line["speaker"] for line in lines}) == 1
+    assert [lines[1][name] for name in ("request_id", "score", "threshold", "model")] == [
+        "call-9",
+        reply["score"],
+        reply["threshold"],
+        reply["model"],
+    ]
+    assert 'tembr_decisions_total{decision="match",route="/verify"} 1.0' in metrics
+    assert "tembr_gallery_speakers 1.0" in metrics
+    everything = metrics + str(
+        [vars(record) for record in caplog.records if record.name.startswith("tembr")]
+    )
+    assert not any(secret in everything for secret in ("customer-77", *KEYS.values()))

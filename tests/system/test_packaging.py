@@ -1,0 +1,67 @@
+import shutil
+import subprocess
+import sys
+import zipfile
+from contextlib import closing
+
+import yaml
+
+from tests.support.calls import enrol_two, who
+from tests.support.programs import Server, environment, program
+from tests.support.sounds import ROOT
+
+SERVE_FROM = """
+import sys
+sys.meta_path[:] = [finder for finder in sys.meta_path if "editable" not in repr(finder).lower()]
+sys.path.insert(0, sys.argv.pop(1))
+sys.modules["torch"] = None
+from tembr.cli.main import run
+run()
+"""
+
+
+def test_the_wheel_holds_every_file_and_serves_by_itself_without_pytorch(tmp_path):
+    source = tmp_path / "source"
+    for name in ("app", "models"):
+        shutil.copytree(
+            ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__", "*.egg-info")
+        )
+    expected = {
+        str(path.relative_to(source)).removeprefix("app/").replace("models/", "tembr/models/")
+        for path in source.rglob("*")
+        if path.is_file()
+    }
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, source)
+    build = "from setuptools.build_meta import build_wheel; build_wheel('..')"
+    subprocess.run([sys.executable, "-c", build], cwd=source, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert expected - set(wheel.namelist()) == set()
+        wheel.extractall(tmp_path / "installed")
+    command = [sys.executable, "-c", SERVE_FROM, tmp_path / "installed", "serve"]
+    with closing(Server(tmp_path, command=command)) as server:
+        enrol_two(server.client)
+        assert who(server.client, "john-3") == "john"
+        assert "<title>Tembr" in server.client.get("/").text
+
+
+def compose(*arguments, **settings):
+    command = [program("docker-compose"), "--env-file", "/dev/null", *arguments, "config"]
+    result = subprocess.run(
+        command, cwd=ROOT, env=environment(**settings), capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+    return yaml.safe_load(result.stdout)["services"]
+
+
+def test_compose_runs_one_container_by_default_and_holds_no_secret():
+    services = compose()
+    assert list(services) == ["tembr"]
+    assert not any(services["tembr"]["environment"].values())
+
+
+def test_compose_profile_has_postgres_two_replicas_and_a_proxy():
+    services = compose("--profile", "replicas")
+    assert {"postgres", "replica", "proxy"} < set(services)
+    assert services["replica"]["deploy"]["replicas"] == 2
+    assert not services["postgres"]["environment"]["POSTGRES_PASSWORD"]
