@@ -1,0 +1,75 @@
+"""Enrols a whole customer base, past any bad files."""
+
+import time
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from tembr.client import Client, ServiceError
+from tembr.manifest import Clip, by_speaker, read_manifest
+from tembr.progress import remark, track
+from tembr.replies import Speaker
+
+_BATCH_FILES = 50
+_RETRY_SECONDS = (1, 2, 4, 8, 16)
+
+
+def _add(client: Client, clips: Sequence[Clip], channel: int | None) -> Speaker:
+    """`add` counts a recording once, so both a retry and a second run are safe."""
+    waits = iter(_RETRY_SECONDS)
+    while True:
+        try:
+            return client.enroll(
+                clips[0].speaker, [clip.path for clip in clips], mode="add", channel=channel
+            )
+        except ServiceError as error:
+            if error.problem.status != 503 or (seconds := next(waits, None)) is None:
+                raise
+            time.sleep(seconds)
+
+
+def _sent(
+    client: Client, clips: list[Clip], channel: int | None, refused: dict[str, str]
+) -> Iterator[Speaker]:
+    while clips:
+        try:
+            yield _add(client, clips, channel)
+            return
+        except OSError as error:
+            culprit = [str(clip.path) for clip in clips].index(str(error.filename))
+            cause = f"{error.strerror}."
+        except ServiceError as error:
+            problem = error.problem
+            if problem.status not in (409, 413, 422):
+                raise
+            if len(clips) > 1 and (problem.status == 413 or problem.file_index is None):
+                for half in (clips[: len(clips) // 2], clips[len(clips) // 2 :]):
+                    yield from _sent(client, half, channel, refused)
+                return
+            culprit = problem.file_index or 0
+            cause = problem.detail.removeprefix(f"File {culprit} ({problem.file_name!r}): ")
+        refused[str(clips.pop(culprit).path)] = cause
+
+
+def enrol_all(client: Client, source: Path, channel: int | None) -> list[dict[str, Any]]:
+    listed = read_manifest(source, must_exist=False)
+    speakers = by_speaker([clip for clip in listed if clip.role != "probe"])
+    if probes := sum(clip.role == "probe" for clip in listed):
+        remark(f"Leaving out {probes} clips whose role is probe.")
+    results: list[dict[str, Any]] = []
+    for name, own in track(speakers.items(), f"Enrolling {len(speakers)} speakers"):
+        result: dict[str, Any] = {"speaker_id": name, "status": "not_enrolled"}
+        refused: dict[str, str] = {}
+        for side, group in groupby(
+            own, lambda clip: channel if clip.channel is None else clip.channel
+        ):
+            clips = list(group)
+            for start in range(0, len(clips), _BATCH_FILES):
+                for reply in _sent(client, clips[start : start + _BATCH_FILES], side, refused):
+                    result = reply.model_dump(mode="json", exclude={"recordings"})
+        results.append({**result, "files_refused": len(refused), "refused": refused})
+    for result in results:
+        for path, cause in result["refused"].items():
+            remark(f"Refused {path}: {cause}")
+    return results

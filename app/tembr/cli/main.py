@@ -1,0 +1,42 @@
+"""The entry point. Commands import what they need when they run, so that `--help` is instant."""
+
+import sys
+
+import typer
+
+from tembr.cli import administer, modelling, remote
+from tembr.cli.exit_codes import ERROR
+from tembr.core.errors import TembrError
+
+app = typer.Typer(
+    help="Tembr tells who is speaking, and whether a voice sounds male or female.\n\n"
+    "Exit codes: 0 done or match, 1 no match, 2 error, 3 too little speech.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for commands in (administer, remote, modelling):
+    app.add_typer(commands.app)
+remote.models.add_typer(modelling.models)
+
+_EXTRAS = {"torch": "train", "onnx": "train", "huggingface_hub": "hub", "psycopg": "postgres"}
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, ModuleNotFoundError) and error.name in _EXTRAS:
+        extra = _EXTRAS[error.name]
+        return f"This needs the `{extra}` extra. In Tembr's folder, run: pip install '.[{extra}]'"
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error) if isinstance(error, TembrError | remote.Failure) else repr(error)
+
+
+def run() -> None:
+    try:
+        app()
+    except Exception as error:  # Python's own exit code for one would read as "no match"
+        from tembr.progress import remark
+
+        remark(f"Error: {_cause(error)}")
+        sys.exit(ERROR)

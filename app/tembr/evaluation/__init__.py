@@ -1,0 +1,1 @@
+"""Manifests in, metrics and reports out."""

@@ -1,0 +1,154 @@
+"""Runs a manifest through every model, in each condition."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from tembr.audio.listener import Listener, Treatment
+from tembr.audio.speech import MIN_SPEECH_SECONDS
+from tembr.core.errors import TembrError
+from tembr.core.gender import MIN_GENDER_SECONDS, FusedModel
+from tembr.core.spectrum import SPECTRUM_METHODS, Spectra, SpectrumMethod, SpectrumModel
+from tembr.core.types import Floats, Seconds
+from tembr.core.voiceprint import Voiceprint, VoiceprintModel
+from tembr.evaluation import voiceprint
+from tembr.evaluation.gender import gender_summary
+from tembr.evaluation.spectrum import Panel, panels, spectrum_summary
+from tembr.evaluation.trials import model_scores, scored
+from tembr.manifest import Clip, by_speaker, with_roles
+
+# How the enrolment and the probe are heard.
+CONDITIONS: dict[str, tuple[Treatment, Treatment]] = {
+    "clean": ("clean", "clean"),
+    "phone": ("clean", "phone"),
+    "noisy": ("clean", "noisy"),
+    "short": ("clean", "short"),
+    "both-phone": ("phone", "phone"),
+    "both-noisy": ("noisy", "noisy"),
+}
+_MOST_FILLERS = 1500
+
+
+@dataclass(frozen=True)
+class Models:
+    voiceprint: VoiceprintModel
+    gender: FusedModel
+    spectrum: SpectrumModel
+
+
+@dataclass
+class Evaluation:
+    figures: dict[str, Any]  # what `--json` prints
+    models: Models
+    decisions: dict[str, voiceprint.Decisions] = field(default_factory=dict)
+    panels: dict[SpectrumMethod, dict[str, Panel]] = field(default_factory=dict)
+
+
+@dataclass
+class _Heard:
+    prints: dict[Clip, Voiceprint] = field(default_factory=dict)
+    gender: dict[Clip, tuple[Floats, Seconds]] = field(default_factory=dict)
+    spectra: dict[Clip, Spectra] = field(default_factory=dict)
+
+
+def _hear(
+    clips: Sequence[Clip], treatment: Treatment, listener: Listener, models: Models
+) -> _Heard:
+    heard = _Heard()
+    for clip, speech in listener.each(clips, treatment, at_least=MIN_GENDER_SECONDS):
+        if clip.gender:
+            evidence = models.gender.evidence(
+                speech.narrow_samples, speech.log_mel, speech.is_speech
+            )
+            heard.gender[clip] = evidence, speech.seconds
+        if speech.seconds >= MIN_SPEECH_SECONDS:
+            heard.prints[clip] = speech.voiceprint(models.voiceprint)
+            if treatment == "clean":
+                heard.spectra[clip] = Spectra.of(speech.samples)
+    return heard
+
+
+def _fillers(
+    gallery: Sequence[Clip], taken: set[str], listener: Listener, model: VoiceprintModel
+) -> list[Voiceprint]:
+    """The speakers with the most clips, who are the most like real enrolments."""
+    speakers = sorted(
+        (own for name, own in by_speaker(gallery).items() if name not in taken),
+        key=len,
+        reverse=True,
+    )
+    clips = [clip for own in islice(speakers, _MOST_FILLERS) for clip in own[:3]]
+    prints = (
+        {clip: speech.voiceprint(model) for clip, speech in listener.each(clips, "clean")}
+        if clips
+        else {}
+    )
+    return [
+        Voiceprint.joined([prints[clip] for clip in own])
+        for own in by_speaker(list(prints)).values()
+    ]
+
+
+def evaluate(
+    clips: Sequence[Clip],
+    models: Models,
+    listener: Listener,
+    *,
+    conditions: Sequence[str],
+    false_accept_rate: float,
+    gallery: Sequence[Clip] = (),
+) -> Evaluation:
+    model, clips = models.voiceprint, with_roles(clips)
+    model.calibration.tail.require(false_accept_rate)
+    enrolments, probes = (
+        [clip for clip in clips if clip.role == role] for role in ("enrol", "probe")
+    )
+    labelled = [clip for clip in clips if clip.gender]
+    if not (enrolments and probes) and not labelled:
+        detail = "There is nothing to measure. Give speakers two or more clips, or add `gender`."
+        raise TembrError("invalid_manifest", detail)
+    treatments = dict.fromkeys(treatment for name in conditions for treatment in CONDITIONS[name])
+    heard = {treatment: _hear(clips, treatment, listener, models) for treatment in treatments}
+    figures: dict[str, Any] = {
+        "model": model.file.fingerprint,
+        "false_accept_rate": false_accept_rate,
+        "clips": len(clips),
+        "unreadable": {str(clip.path): cause for clip, cause in listener.unreadable.items()},
+        "voiceprint": {},
+        "spectrum": {},
+        "gender": {
+            name: gender_summary(models.gender, labelled, heard[CONDITIONS[name][1]].gender)
+            for name in conditions
+            if labelled and not name.startswith("both")
+        },
+    }
+    result = Evaluation(figures, models)
+    if not (enrolments and probes):
+        return result
+    fillers = _fillers(gallery, {clip.speaker for clip in clips}, listener, model)
+    known = {clip.speaker for clip in enrolments}
+    for name in conditions:
+        enrol_prints, probe_prints = (heard[treatment].prints for treatment in CONDITIONS[name])
+        speakers = voiceprint.enrolled(model, enrolments, enrol_prints)
+        trials = scored(probes, probe_prints, speakers, partial(model_scores, model))
+        result.decisions[name] = voiceprint.Decisions.at(
+            trials, model.calibration.tail, false_accept_rate
+        )
+        strangers = {clip: each for clip, each in probe_prints.items() if clip.speaker not in known}
+        figures["voiceprint"][name] = {
+            **voiceprint.summary(result.decisions[name]),
+            "enrolments_refused": sum(each is None for each in speakers.values()),
+            "strangers_matched_by_gallery_size": voiceprint.gallery_growth(
+                model, () if name.startswith("both") else fillers, strangers, false_accept_rate
+            ),
+        }
+    if clean := heard.get("clean"):
+        figures["other_voice_check"] = voiceprint.other_voice_check(model, clips, clean.prints)
+        for method in SPECTRUM_METHODS:
+            made = result.panels[method] = panels(models.spectrum, method, clips, clean.spectra)
+            figures["spectrum"][method] = spectrum_summary(
+                models.spectrum, method, made, clips, clean.spectra
+            )
+    return result

@@ -1,0 +1,48 @@
+"""Rates with 95% intervals. Speakers are resampled, since one speaker's trials are alike."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tembr.core.metrics import wilson_interval
+from tembr.core.types import Floats, Integers, Mask
+
+RESAMPLES = 400
+
+
+@dataclass(frozen=True)
+class Rate:
+    value: float  # a share, from 0 to 1
+    low: float
+    high: float
+    trials: int
+
+    def __str__(self) -> str:
+        return f"{self.value:.2%} ({100 * self.low:.1f}–{100 * self.high:.1f})"
+
+
+def resamplings(speakers: int) -> Integers:
+    """(RESAMPLES, speakers): how often each speaker is drawn."""
+    return np.random.default_rng(0).multinomial(
+        speakers, np.full(speakers, 1 / speakers), RESAMPLES
+    )
+
+
+def with_interval(value: float, resampled: Floats, trials: int) -> Rate:
+    """Never narrower than for independent trials: with no errors, resampling shows no doubt."""
+    low, high = np.quantile(resampled, [0.025, 0.975])
+    least, most = wilson_interval(round(value * trials), trials)
+    return Rate(
+        round(value, 5), round(min(float(low), least), 5), round(max(float(high), most), 5), trials
+    )
+
+
+def rate(happened: Mask, speakers: ArrayLike) -> Rate | None:
+    """Of trials, each of which belongs to a speaker. None if there are no trials."""
+    if not len(happened):
+        return None
+    names, owner = np.unique(speakers, return_inverse=True)
+    draws = resamplings(len(names))
+    resampled = draws @ np.bincount(owner, happened) / (draws @ np.bincount(owner))
+    return with_interval(float(np.mean(happened)), resampled, len(happened))

@@ -1,0 +1,165 @@
+"""The pairwise linear classifiers by themselves, with the checks that their paper makes."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from tembr.core.linear import Moments
+from tembr.core.metrics import CHI_SQUARE_CRITICAL, chi_square_normality
+from tembr.core.pairwise import PairwiseClassifiers
+from tembr.core.spectrum import Spectra, SpectrumMethod, SpectrumModel
+from tembr.core.types import Floats
+from tembr.evaluation.rates import rate
+from tembr.evaluation.trials import labels
+from tembr.manifest import Clip, by_speaker
+
+# Pairs grow with the square of the speakers.
+MOST_SPEAKERS_A_GROUP = 64
+# χ² needs about three recordings in each of its eight bins.
+FEWEST_FOR_NORMALITY = 24
+_MOST_SESSIONS_SHOWN = 4
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One group's enrolled speakers under one method."""
+
+    names: list[str]
+    moments: list[Moments]
+    voters: PairwiseClassifiers
+    probes: list[Floats]  # for each speaker, (clips, dimensions)
+    takes: list[Floats]  # the same, for all clips of the enrolment's session
+
+    def h(self, pair: int, features: Floats) -> Floats:
+        return np.asarray(features @ self.voters.weights[pair] + self.voters.biases[pair])
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        return list(combinations(range(len(self.names)), 2))
+
+
+def panels(
+    model: SpectrumModel,
+    method: SpectrumMethod,
+    clips: Sequence[Clip],
+    spectra: Mapping[Clip, Spectra],
+) -> dict[str, Panel]:
+    width = len(model.frequencies_hz(method))
+
+    def features(chosen: list[Clip]) -> Floats:
+        return np.reshape([model.features(spectra[clip], method) for clip in chosen], (-1, width))
+
+    groups: dict[str, list[list[Clip]]] = {}
+    for own in by_speaker([clip for clip in clips if clip in spectra]).values():
+        if any(clip.role == "enrol" for clip in own):
+            groups.setdefault(own[0].group, []).append(sorted(own, key=lambda clip: clip.role))
+    made = {}
+    for group, everyone in groups.items():
+        speakers = everyone[:MOST_SPEAKERS_A_GROUP]
+        moments = [
+            model.moments([spectra[clip] for clip in own if clip.role == "enrol"], method)
+            for own in speakers
+        ]
+        made[group] = Panel(
+            [own[0].speaker for own in speakers],
+            moments,
+            PairwiseClassifiers.fit(moments),
+            [features([clip for clip in own if clip.role == "probe"]) for own in speakers],
+            [
+                features([clip for clip in own if clip.session == own[0].session])
+                for own in speakers
+            ],
+        )
+    return made
+
+
+def _pair_errors(made: Sequence[Panel]) -> dict[str, float | None]:
+    rows = [
+        (
+            panel.voters.predicted_errors[pair],
+            (
+                np.mean(panel.h(pair, panel.probes[i]) > 0)
+                + np.mean(panel.h(pair, panel.probes[j]) <= 0)
+            )
+            / 2,
+        )
+        for panel in made
+        for pair, (i, j) in enumerate(panel.pairs)
+        if len(panel.probes[i]) and len(panel.probes[j])
+    ]
+    predicted, observed = np.array(rows).mean(axis=0).round(5).tolist() if rows else (None, None)
+    return {"predicted_pair_error": predicted, "observed_pair_error": observed}
+
+
+def _verdict(statistics: Sequence[float] | Floats) -> dict[str, float]:
+    return {
+        "tests": len(statistics),
+        "median_chi_square": round(float(np.median(statistics)), 2),
+        "share_rejected": round(float(np.mean(np.asarray(statistics) > CHI_SQUARE_CRITICAL)), 3),
+    }
+
+
+def _normality(made: Sequence[Panel], frequencies_hz: Floats) -> dict[str, Any] | None:
+    """One test for each speaker with enough recordings, at each frequency and in each pair."""
+    of_features = [
+        [chi_square_normality(column) for column in takes.T]
+        for panel in made
+        for takes in panel.takes
+        if len(takes) >= FEWEST_FOR_NORMALITY
+    ]
+    of_h = [
+        chi_square_normality(panel.h(pair, panel.takes[speaker]))
+        for panel in made
+        for pair, both in enumerate(panel.pairs)
+        for speaker in both
+        if len(panel.takes[speaker]) >= FEWEST_FOR_NORMALITY
+    ]
+    if not of_h:
+        return None
+    return {
+        "critical_chi_square": CHI_SQUARE_CRITICAL,
+        "all_frequencies": _verdict(np.ravel(of_features)),
+        "h": _verdict(of_h),
+        "by_frequency_hz": {
+            f"{hz:.0f}": _verdict(column)
+            for hz, column in zip(frequencies_hz, np.transpose(of_features), strict=True)
+        },
+    }
+
+
+def spectrum_summary(
+    model: SpectrumModel,
+    method: SpectrumMethod,
+    made: Mapping[str, Panel],
+    clips: Sequence[Clip],
+    spectra: Mapping[Clip, Spectra],
+) -> dict[str, Any]:
+    panel_of = {name: panel for panel in made.values() for name in panel.names}
+    probes = [clip for clip in clips if clip.role == "probe" and clip.speaker in panel_of]
+
+    def is_right(clip: Clip) -> bool:
+        panel = panel_of[clip.speaker]
+        order, _ = panel.voters.vote(model.features(spectra[clip], method))
+        return bool(panel.names[order[0]] == clip.speaker)
+
+    right = np.array([clip in spectra and is_right(clip) for clip in probes], bool)
+    talkers, groups, sessions = (labels(probes, field) for field in ("speaker", "group", "session"))
+    subsets = {"all": np.ones(len(probes), bool)}
+    if 1 < len(set(sessions)) <= _MOST_SESSIONS_SHOWN:
+        subsets |= {str(session): sessions == session for session in np.unique(sessions)}
+    if len(made) > 1:
+        subsets |= {
+            f"{group}, {name}": chosen & (groups == group)
+            for group in made
+            for name, chosen in subsets.items()
+        }
+    return {
+        "top_1": {name: rate(right[chosen], talkers[chosen]) for name, chosen in subsets.items()},
+        "errors_by_speaker": dict(Counter(talkers[~right].tolist()).most_common()),
+        **_pair_errors(list(made.values())),
+        "normality": _normality(list(made.values()), model.frequencies_hz(method)),
+    }

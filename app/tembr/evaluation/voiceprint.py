@@ -1,0 +1,164 @@
+"""How well voiceprints tell speakers apart, and what the service would decide."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tembr.core.calibration import Tail
+from tembr.core.metrics import REFUSED
+from tembr.core.other_voice import other_voice
+from tembr.core.types import Mask
+from tembr.core.voiceprint import MIN_ENROLMENT_SECONDS, Voiceprint, VoiceprintModel
+from tembr.evaluation.rates import Rate, rate
+from tembr.evaluation.trials import Prints, Trials, labels, model_scores
+from tembr.manifest import Clip, by_speaker
+
+_GALLERY_SIZES = (10, 100, 1000)
+_GALLERY_DRAWS = 10
+
+
+def enrolled(
+    model: VoiceprintModel, clips: Sequence[Clip], prints: Prints
+) -> dict[Clip, Voiceprint | None]:
+    """All or nothing, as in the service."""
+    speakers: dict[Clip, Voiceprint | None] = {}
+    for own in by_speaker(clips).values():
+        heard = [prints[clip] for clip in own if clip in prints]
+        accepted = len(heard) == len(own) and other_voice(model, heard) is None
+        speakers[own[0]] = Voiceprint.joined(heard) if accepted else None
+    return speakers
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """What `/verify` and `/identify` answer at one false-accept rate."""
+
+    trials: Trials
+    verified: Mask  # (probes, speakers)
+    best_is_right: Mask  # (probes,)
+    matched: Mask  # (probes,)
+
+    @classmethod
+    def at(cls, trials: Trials, tail: Tail, false_accept_rate: float) -> "Decisions":
+        scores = np.where(trials.counted, trials.scores, REFUSED)
+        rows, best = np.arange(len(scores)), scores.argmax(axis=1)
+        thresholds = [
+            tail.threshold(false_accept_rate, max(size, 1)).score
+            for size in trials.counted.sum(axis=1)
+        ]
+        return cls(
+            trials,
+            (scores >= tail.threshold(false_accept_rate, 1).score) & trials.ready,
+            trials.is_target[rows, best] & (scores[rows, best] > REFUSED),
+            (scores[rows, best] >= thresholds) & trials.ready[best],
+        )
+
+    def _of_trials(self, happened: Mask, chosen: Mask) -> Rate | None:
+        return rate(happened[chosen], labels(self.trials.probes, "speaker")[np.nonzero(chosen)[0]])
+
+    def rates(self, probes: Mask | None = None) -> dict[str, Rate | None]:
+        trials = self.trials
+        chosen = np.ones(len(trials.probes), bool) if probes is None else probes
+        talkers, known = labels(trials.probes, "speaker"), trials.is_target.any(axis=1)
+        own, strangers = chosen & known, chosen & ~known & trials.counted.any(axis=1)
+        impostors = trials.is_impostor & chosen[:, None]
+        alike = trials.sharing("gender") & (labels(trials.speakers, "gender") != "")
+        return {
+            "top_1": rate(self.best_is_right[own], talkers[own]),
+            "identify_right": rate((self.matched & self.best_is_right)[own], talkers[own]),
+            "identify_wrong": rate((self.matched & ~self.best_is_right)[own], talkers[own]),
+            "identify_strangers_matched": rate(self.matched[strangers], talkers[strangers]),
+            "verify_false_reject": self._of_trials(
+                ~self.verified, trials.is_target & chosen[:, None]
+            ),
+            "verify_false_accept": self._of_trials(self.verified, impostors),
+            "verify_false_accept_same_gender": self._of_trials(self.verified, impostors & alike),
+            "probes_refused": rate(trials.probe_seconds[chosen] == 0, talkers[chosen]),
+        }
+
+    def by_speaker(self) -> dict[str, dict[str, int]]:
+        """Each enrolled speaker's errors, the worst speaker first."""
+        trials = self.trials
+        counts = {
+            speaker.speaker: {
+                "probes": int(own.sum()),
+                "top_1_errors": int((own & ~self.best_is_right).sum()),
+                "false_rejects": int((own & ~verified).sum()),
+                "impostors_accepted": int((impostors & verified).sum()),
+            }
+            for speaker, own, impostors, verified in zip(
+                trials.speakers,
+                trials.is_target.T,
+                trials.is_impostor.T,
+                self.verified.T,
+                strict=True,
+            )
+        }
+        return dict(
+            sorted(counts.items(), key=lambda item: item[1]["probes"] - sum(item[1].values()))
+        )
+
+
+def summary(decisions: Decisions) -> dict[str, Any]:
+    trials = decisions.trials
+    cllr, least = trials.ranking(trials.counted).cllr()
+    groups = labels(trials.probes, "group")
+    return {
+        "eer": trials.equal_error_rate(trials.counted),
+        "eer_by_group": {
+            str(group): trials.equal_error_rate(trials.counted & (groups == group)[:, None])
+            for group in np.unique(groups)
+        },
+        "cllr": round(cllr, 4),
+        "min_cllr": round(least, 4),
+        "target_trials": int(trials.is_target.sum()),
+        "other_trials": int(trials.is_impostor.sum()),
+        **decisions.rates(),
+        "speakers": decisions.by_speaker(),
+    }
+
+
+def other_voice_check(
+    model: VoiceprintModel, clips: Sequence[Clip], prints: Prints
+) -> dict[str, Rate | None]:
+    """Honest batches are an enrolment, alone or with one of its speaker's probes. Mixed ones
+    have a probe of someone else in the group."""
+    rng = np.random.default_rng(0)
+    heard = [clip for clip in clips if clip in prints]
+    honest, mixed = [], []
+    for name, own in by_speaker([clip for clip in heard if clip.role == "enrol"]).items():
+        batch = [prints[clip] for clip in own]
+        probes = [clip for clip in heard if clip.role == "probe" and clip.group == own[0].group]
+        for extra in [[], *([prints[clip]] for clip in probes if clip.speaker == name)]:
+            honest.append((other_voice(model, batch + extra) is not None, name))
+        others = [clip for clip in probes if clip.speaker != name]
+        for index in rng.permutation(len(others))[:10]:
+            mixed.append((other_voice(model, [*batch, prints[others[index]]]) is not None, name))
+    return {
+        title: rate(np.array([row[0] for row in rows]), [row[1] for row in rows])
+        for title, rows in (("honest_batches_refused", honest), ("mixed_batches_caught", mixed))
+    }
+
+
+def gallery_growth(
+    model: VoiceprintModel,
+    fillers: Sequence[Voiceprint],
+    strangers: Prints,
+    false_accept_rate: float,
+) -> dict[str, Rate | None]:
+    """How often a stranger matches anyone, in random galleries of each size."""
+    ready = [each for each in fillers if each.speech_seconds >= MIN_ENROLMENT_SECONDS]
+    if not ready or not strangers:
+        return {}
+    scores, rng = model_scores(model, list(strangers.values()), ready), np.random.default_rng(0)
+    talkers = np.tile(labels(list(strangers), "speaker"), _GALLERY_DRAWS)
+    growth = {}
+    for size in (size for size in _GALLERY_SIZES if size <= len(ready)):
+        best = [
+            scores[:, rng.permutation(len(ready))[:size]].max(axis=1) for _ in range(_GALLERY_DRAWS)
+        ]
+        threshold = model.calibration.tail.threshold(false_accept_rate, size).score
+        growth[str(size)] = rate(np.concatenate(best) >= threshold, talkers)
+    return growth
