@@ -1,0 +1,64 @@
+# docker compose up                            one container on SQLite, at port 8000
+# docker compose --profile replicas up proxy   PostgreSQL, two replicas and a proxy, at port 8080
+#
+# Keys and the database password come from the environment or from .env. Without them the
+# containers stop and say what to set.
+
+x-keys: &keys
+  TEMBR_ADMIN_KEYS: ${TEMBR_ADMIN_KEYS:-}
+  TEMBR_ENROL_KEYS: ${TEMBR_ENROL_KEYS:-}
+  TEMBR_QUERY_KEYS: ${TEMBR_QUERY_KEYS:-}
+  TEMBR_ENCRYPTION_KEY: ${TEMBR_ENCRYPTION_KEY:-}
+
+x-tembr: &tembr
+  build: .
+  restart: unless-stopped
+  stop_grace_period: 70s
+  cap_drop: [ALL]
+
+services:
+  tembr:
+    <<: *tembr
+    environment: *keys
+    ports: ["127.0.0.1:8000:8000"]
+    volumes: ["data:/data"]
+
+  replica:
+    <<: *tembr
+    profiles: [replicas]
+    deploy:
+      replicas: 2
+    environment:
+      <<: *keys
+      TEMBR_DATABASE_URL: postgresql://tembr@postgres/tembr
+      PGPASSWORD: ${POSTGRES_PASSWORD:-}
+    depends_on:
+      postgres:
+        condition: service_healthy
+
+  postgres:
+    image: postgres:17
+    profiles: [replicas]
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: tembr
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-}
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    healthcheck:
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=tembr]
+      interval: 5s
+      retries: 20
+
+  proxy:
+    image: nginx:1.28-alpine
+    profiles: [replicas]
+    restart: unless-stopped
+    ports: ["127.0.0.1:8080:80"]
+    volumes: ["./deploy/nginx.conf:/etc/nginx/conf.d/default.conf:ro"]
+    depends_on:
+      replica:
+        condition: service_healthy
+
+volumes:
+  data:
+  postgres:
