@@ -12,6 +12,7 @@ OPEN = {
     ("GET", "/page/{name}"),
     ("GET", "/health"),
     ("GET", "/docs"),
+    ("GET", "/docs/oauth2-redirect"),
     ("GET", "/openapi.json"),
 }
 QUERY = {

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -48,11 +49,22 @@ def test_score_is_the_documented_formula(model):
     probe, speaker = Voiceprint(vectors[0], 2.0, 1.0, 12.0), Voiceprint(vectors[1], 15.0, 0.0, 30.0)
     directions, z = unit(vectors - scorer.centre), 0
     for side in directions:
-        nearest = sorted(scorer.cohort @ side)[-scorer.nearest :]
+        nearest = sorted(scorer.cohort @ side)[::-1][3 : 3 + scorer.nearest]
         z += (directions[0] @ directions[1] - np.mean(nearest)) / np.std(nearest)
     p, e = traits_of([probe, speaker]).T
     expected = np.exp(p @ scorer.slope @ e) * z + p @ scorer.offset @ e
     assert model.score(probe, speaker) == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_speaker_who_is_in_the_cohort_scores_as_one_who_is_not(model):
+    scorer, rng = model.calibration.scorer, np.random.default_rng(0)
+    takes = unit(scorer.cohort[7] + rng.normal(0, 0.03, (2, model.embedding_size))) + scorer.centre
+    own = np.argsort(scorer.cohort @ scorer.cohort[7])[-3:]
+    scores = []
+    for each in (scorer, replace(scorer, cohort=np.delete(scorer.cohort, own, axis=0))):
+        sides = each.sides(takes, np.ones((4, 2)) * [[1], [0.4], [0], [0]])
+        scores.append(each.exact(sides[:1], sides[1:])[0])
+    assert scores[0] == pytest.approx(scores[1], rel=0.25)
 
 
 def test_calibration_carries_over_to_new_speakers():

@@ -9,7 +9,7 @@ from tembr.training.pretrained import FRONT_ENDS
 from tests.support.sounds import hiss, voice
 
 
-def kaldi_fbank(samples, rate_hz, frame_ms, window, bands, low_hz, high_hz):
+def kaldi_fbank(samples, rate_hz, frame_ms, window, bands, low_hz, high_hz, full_scale=32768):
     options = kaldi.FbankOptions()
     frames, filters = options.frame_opts, options.mel_opts
     frames.samp_freq, frames.frame_length_ms, frames.window_type, frames.dither = (
@@ -20,7 +20,7 @@ def kaldi_fbank(samples, rate_hz, frame_ms, window, bands, low_hz, high_hz):
     )
     filters.num_bins, filters.low_freq, filters.high_freq = bands, low_hz, high_hz
     bank = kaldi.OnlineFbank(options)
-    bank.accept_waveform(rate_hz, (samples * 32768).tolist())
+    bank.accept_waveform(rate_hz, (samples * full_scale).tolist())
     bank.input_finished()
     return np.array([bank.get_frame(index) for index in range(bank.num_frames_ready)])
 
@@ -34,7 +34,7 @@ def speech(rate_hz):
     ("front_end", "settings"),
     [
         (FRONT_ENDS["wespeaker"], (16000, 25, "hamming", 80, 20, 0)),
-        (FRONT_ENDS["3dspeaker"], (16000, 25, "povey", 80, 20, 0)),
+        (FRONT_ENDS["3dspeaker"], (16000, 25, "povey", 80, 20, 0, 1)),
         (BUILT_IN_FRONT_END, (16000, 32, "hamming", 80, 20, 0)),
         (MFCC_FRONT_END, (8000, 32, "hamming", 17, 50, 3600)),
     ],

@@ -20,6 +20,8 @@ _OPTIONS = {
     "protocol_whitelist": "none",
     # By default FFmpeg spends longer searching a WAV file for hidden formats than we spend on it.
     "max_probe_packets": "1",
+    # Bytes in a WAV packet: that search reads one, and each costs a turn of a Python loop.
+    "max_size": "8192",
     # Probing would otherwise decode cover art and video frames, of any size.
     "max_pixels": "1",
 }

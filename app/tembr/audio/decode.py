@@ -39,7 +39,7 @@ def _frames(file: BinaryIO) -> Iterator[av.AudioFrame]:
 def _chunks(frames: Iterator[av.AudioFrame]) -> Iterator[Floats]:
     """(samples, channels) as floats, until the stream ends or changes its format."""
     # Packed, because PyAV cannot address eight planes.
-    converter = av.AudioResampler(format="flt", frame_size=_CHUNK_SAMPLES)
+    converter = av.AudioResampler(format="flt", frame_size=_CHUNK_SAMPLES, threads=1)
     with suppress(av.FFmpegError, ValueError):
         for frame in frames:
             frame.pts = None

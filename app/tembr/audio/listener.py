@@ -1,7 +1,8 @@
 """Hears a manifest's clips as the service would, as they are or through a line or a noise."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -55,20 +56,17 @@ class Listener:
                 yield clip, speech
 
     def hear(self, clip: Clip, treatment: Treatment) -> Speech:
-        # Seeded by the clip, so that its noise does not depend on the rest of the manifest.
-        rng = np.random.default_rng(
-            zlib.crc32(f"{clip.speaker}/{clip.path.name}".encode(errors="replace"))
-        )
-        with clip.path.open("rb") as file:
-            decoded = islice(blocks(file), 1 if treatment in _CUT_SECONDS else None)
-            treated = (
-                Block(
-                    np.stack([self._treated(side, treatment, rng) for side in block.samples]),
-                    block.clipped_share,
-                )
-                for block in decoded
-            )
+        with closing(self.treated_blocks(clip, treatment)) as treated:
             return find_speech(treated, self.detector, clip.channel)
+
+    def treated_blocks(self, clip: Clip, treatment: Treatment) -> Generator[Block, None, None]:
+        # Seeded by the clip, so that its noise does not depend on the rest of the manifest.
+        name = f"{clip.speaker}/{clip.path.name}".encode(errors="replace")
+        rng = np.random.default_rng(zlib.crc32(name))
+        with clip.path.open("rb") as file:
+            for block in islice(blocks(file), 1 if treatment in _CUT_SECONDS else None):
+                sides = [self._treated(side, treatment, rng) for side in block.samples]
+                yield Block(np.stack(sides), block.clipped_share)
 
     def _treated(self, samples: Samples, treatment: Treatment, rng: np.random.Generator) -> Samples:
         if treatment == "phone":

@@ -28,6 +28,7 @@ MIN_SPEECH_SECONDS = 0.5
 MAX_SPEECH_SECONDS = 120
 # Pauses up to twice this long stay in: the models were trained on speech with its pauses.
 _MARGIN_FRAMES = 30
+_USUAL_RMS = 0.05
 _HOP = BUILT_IN_FRONT_END.hop_samples
 _OVERLAP = BUILT_IN_FRONT_END.frame_samples - _HOP
 # Two microphones on one talker correlate above 0.9, and two talkers under 0.4.
@@ -67,10 +68,10 @@ class Speech:
         return hashlib.sha256(self.samples.tobytes()).hexdigest()
 
     def voiceprint(self, model: VoiceprintModel) -> Voiceprint:
-        front_end = model.front_end
-        log_mel = (
-            self.log_mel if front_end == BUILT_IN_FRONT_END else front_end.log_mel(self.samples)
-        )
+        front_end, log_mel = model.front_end, self.log_mel
+        if front_end != BUILT_IN_FRONT_END:
+            # At a usual level, so that very quiet speech does not sink under the energy floor.
+            log_mel = front_end.log_mel(self.samples * np.float32(_USUAL_RMS / self.samples.std()))
         return Voiceprint.of(embed(model.graph, front_end.normalise(log_mel)), self.quality)
 
 

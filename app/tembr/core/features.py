@@ -10,8 +10,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from tembr.core.types import RATE_HZ, Floats, Samples
 
-# Kaldi reads 16-bit integers, and its energy floor only makes sense on that scale.
-_INTEGER_SCALE = 32768.0
 _ENERGY_FLOOR = np.finfo(np.float32).eps
 # Frames are transformed in blocks that stay in the processor's cache.
 _BLOCK_FRAMES = 128
@@ -34,6 +32,7 @@ class FrontEnd:
     low_hz: float = 20.0
     high_hz: float = 8000.0
     subtract_mean: bool = True
+    full_scale: float = 32768.0  # Kaldi reads 16-bit integers; this sets where its floor lies
 
     @property
     def fft_size(self) -> int:
@@ -44,7 +43,7 @@ class FrontEnd:
         """(frame_samples,)"""
         size = self.frame_samples
         shape = np.hamming(size) if self.window == "hamming" else np.hanning(size) ** 0.85
-        return (shape * _INTEGER_SCALE).astype(np.float32)
+        return (shape * self.full_scale).astype(np.float32)
 
     @cached_property
     def filters(self) -> Floats:

@@ -7,8 +7,8 @@ import numpy as np
 from tembr.core.types import Mask
 from tembr.core.voiceprint import Voiceprint, VoiceprintModel
 
-# The evidence must favour two voices by about 50 to 1.
-OTHER_VOICE_SCORE = -4.0
+# The evidence must favour two voices by about 30 to 1.
+OTHER_VOICE_SCORE = -3.5
 
 
 def _suspects(prints: Sequence[Voiceprint]) -> Iterator[Mask]:

@@ -14,6 +14,9 @@ from tembr.core.types import Floats, Integers
 
 TERMS = 6
 SMALLEST_DEVIATION = 1e-3
+# A cohort has three members for each speaker. The very nearest may be this speaker themself,
+# whose cosines would swell σ and flatten every score.
+SKIPPED_NEAREST = 3
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Scorer:
         centred = embeddings.astype(np.float64) - self.centre
         directions = centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-30)
         cosines = directions @ self._cohort_columns
-        nearest = np.partition(cosines, -self.nearest, axis=1)[:, -self.nearest :]
+        nearest = np.sort(cosines, axis=1)[:, -self.nearest - SKIPPED_NEAREST : -SKIPPED_NEAREST]
         deviation = np.maximum(nearest.std(axis=1), SMALLEST_DEVIATION)
         terms = np.vstack([traits, 1 / deviation, nearest.mean(axis=1) / deviation])
         return Sides(directions.astype(np.float32), terms.astype(np.float32))

@@ -1,19 +1,23 @@
 """Turns a trained network into the ONNX graph that serving runs."""
 
 import io
+import tempfile
 import warnings
+from collections.abc import Iterable
+from pathlib import Path
 
-import numpy as np
 import onnx
 import torch
-from numpy.typing import NDArray
-from onnx import helper, numpy_helper
+from onnxruntime import quantization
 
 from tembr.core.features import BUILT_IN_FRONT_END
+from tembr.core.types import Floats
+
+# Seven-bit weights, because processors without VNNI overflow on eight.
+_WEIGHTS = {"per_channel": True, "reduce_range": True, "weight_type": quantization.QuantType.QInt8}
 
 
-def onnx_graph(network: torch.nn.Module) -> NDArray[np.uint8]:
-    """The graph's bytes. Large weights are stored as half floats and widened when it loads."""
+def onnx_graph(network: torch.nn.Module) -> bytes:
     buffer = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):  # the newer exporter needs more packages
         torch.onnx.export(
@@ -26,11 +30,48 @@ def onnx_graph(network: torch.nn.Module) -> NDArray[np.uint8]:
             opset_version=17,
             dynamo=False,
         )
-    model = onnx.load_from_string(buffer.getvalue())
-    for weight in model.graph.initializer:
-        array, name = numpy_helper.to_array(weight), weight.name
-        if array.dtype == np.float32 and array.ndim > 1:
-            weight.CopyFrom(numpy_helper.from_array(array.astype(np.float16), f"{name}.half"))
-            widen = helper.make_node("Cast", [weight.name], [name], to=onnx.TensorProto.FLOAT)
-            model.graph.node.insert(0, widen)
-    return np.frombuffer(model.SerializeToString(), np.uint8)
+    return buffer.getvalue()
+
+
+class _Examples:
+    def __init__(self, log_mels: Iterable[Floats]) -> None:
+        self._feeds = ({"log_mel": log_mel[None]} for log_mel in log_mels)
+
+    def get_next(self) -> dict[str, Floats] | None:
+        return next(self._feeds, None)
+
+
+def in_integers(graph: bytes, log_mels: Iterable[Floats]) -> bytes:
+    """The voiceprint graph in 8-bit arithmetic, which runs about twice as fast.
+
+    The stem's ranges are fixed from the examples, and the matrix products find theirs as they run.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        exact, folded, stem, whole = (Path(folder, f"{step}.onnx") for step in range(4))
+        exact.write_bytes(graph)
+        quantization.quant_pre_process(exact, folded, skip_symbolic_shape=True)
+        outside_stem = [
+            node.name for node in onnx.load(folded).graph.node if "stem" not in node.name
+        ]
+        quantization.quantize_static(
+            folded,
+            stem,
+            _Examples(log_mels),
+            quantization.QuantFormat.QOperator,
+            op_types_to_quantize=["Conv", "Relu", "Add"],
+            nodes_to_exclude=outside_stem,
+            activation_type=quantization.QuantType.QUInt8,
+            **_WEIGHTS,
+        )
+        # The projection stays exact: it magnifies small directions, and costs next to nothing.
+        products = [
+            node.name for node in onnx.load(stem).graph.node if "embedding" not in node.name
+        ]
+        quantization.quantize_dynamic(
+            stem,
+            whole,
+            op_types_to_quantize=["MatMul"],
+            nodes_to_quantize=[*products, *(f"{name}_MatMul" for name in products)],
+            **_WEIGHTS,
+        )
+        return whole.read_bytes()

@@ -14,7 +14,7 @@ from tembr.core.calibration import DEFAULT_FALSE_ACCEPT_RATE, Calibration, Tail
 from tembr.core.errors import TembrError
 from tembr.core.metrics import Ranking
 from tembr.core.model_file import ModelFile
-from tembr.core.scoring import SMALLEST_DEVIATION, Scorer
+from tembr.core.scoring import SKIPPED_NEAREST, SMALLEST_DEVIATION, Scorer
 from tembr.core.types import Floats, Integers, Mask
 from tembr.core.voiceprint import Voiceprint, VoiceprintModel, traits_of, unit
 from tembr.manifest import Clip, by_speaker, with_roles
@@ -63,9 +63,10 @@ class _Cohort:
         result = np.empty_like(cosines)
         for row, near in enumerate(directions @ self.members.T):
             near[self.owners == own[row]] = -np.inf
-            order = np.argsort(-near)[: self.nearest + len(_COHORT_TREATMENTS)]
+            order = np.argsort(-near)[: SKIPPED_NEAREST + self.nearest + len(_COHORT_TREATMENTS)]
             allowed = self.owners[order] != others[:, None]
-            weights = (allowed & (allowed.cumsum(axis=1) <= self.nearest)) / self.nearest
+            rank = allowed.cumsum(axis=1) - SKIPPED_NEAREST
+            weights = (allowed & (rank > 0) & (rank <= self.nearest)) / self.nearest
             mean = weights @ near[order]
             variance = np.maximum(weights @ near[order] ** 2 - mean**2, SMALLEST_DEVIATION**2)
             result[row] = (cosines[row] - mean) / np.sqrt(variance)
@@ -110,7 +111,7 @@ def _cohort(speakers: list[list[Clip]], prints: Prints) -> _Cohort:
     owners, embeddings = (np.array(column) for column in zip(*members, strict=True))
     centre = embeddings.mean(axis=0)
     # In a small cohort, a few members that resemble a speaker must not set the whole scale.
-    usable = len(members) - 2 * len(_COHORT_TREATMENTS)
+    usable = len(members) - 2 * len(_COHORT_TREATMENTS) - SKIPPED_NEAREST
     nearest = max(round(_NEAREST_SHARE * len(members)), min(_FEWEST_NEAREST, usable), 2)
     return _Cohort(centre, unit(embeddings - centre), owners, nearest)
 

@@ -9,14 +9,14 @@ from tembr.training.layers import RELATIVE_FLOOR, Residual, TimeDelay, convoluti
 EMBEDDING_SIZE = 192
 
 
-def levelled(log_mel: Tensor) -> Tensor:
+def _levelled(log_mel: Tensor) -> Tensor:
     """(batch, frames, bands) log energies, made independent of the recording's gain."""
     energy = torch.exp(log_mel - log_mel.amax(dim=(1, 2), keepdim=True))
     return torch.log(energy / energy.mean(dim=(1, 2), keepdim=True) + RELATIVE_FLOOR)
 
 
 class VoiceNetwork(nn.Module):
-    """(batch, frames, bands) log-mel energies to (batch, EMBEDDING_SIZE)."""
+    """(batch, frames, bands) log-mel energies to (batch, embedding)."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -44,7 +44,7 @@ class VoiceNetwork(nn.Module):
 
     def pooled(self, log_mel: Tensor) -> Tensor:
         # Each band's mean stays in: it says much of a voice, and augmentation hides the microphone.
-        x = levelled(log_mel)
+        x = _levelled(log_mel)
         x = self.stem(x[:, None].contiguous(memory_format=torch.channels_last) / 3)
         x = self.blocks(x.permute(0, 2, 3, 1).flatten(2))  # (batch, time, channels)
         weights = torch.softmax(self.attention(x).float(), dim=1)

@@ -7,12 +7,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from tembr.audio.degrade import one_of
 from tembr.audio.listener import Listener, read_sounds
 from tembr.core.detector import SpeechDetector
 from tembr.core.features import BUILT_IN_FRONT_END
 from tembr.core.gender import CodeModel
 from tembr.core.model_file import ModelFile
-from tembr.core.types import Samples
+from tembr.core.types import Floats, Samples
 from tembr.core.voiceprint import VoiceprintModel
 from tembr.manifest import Clip, read_manifest
 from tembr.progress import remark, track
@@ -23,6 +26,7 @@ from tembr.training.fit_spectrum import fit_spectrum
 from tembr.training.voices import read_voices
 
 DETECTOR_STEPS, VOICEPRINT_STEPS = 1400, 10_000
+_RANGE_EXAMPLES, _RANGE_SAMPLES = 100, 80_000
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,12 @@ class Pipeline:
     def _augmenter(self) -> Augmenter:
         return Augmenter(read_voices(self._train), self._noises, self._rooms)
 
+    def _examples(self) -> Iterator[Floats]:
+        augment, rng = self._augmenter, np.random.default_rng(self._job.seed)
+        for _ in range(_RANGE_EXAMPLES):
+            voice = one_of(augment.voices, rng)[:_RANGE_SAMPLES]
+            yield BUILT_IN_FRONT_END.log_mel(augment(voice, rng))
+
     def _detector(self) -> list[ModelFile]:
         import torch
 
@@ -99,22 +109,25 @@ class Pipeline:
             "provenance": self.provenance(steps=steps),
             "front_end": asdict(BUILT_IN_FRONT_END),
         }
-        return [ModelFile.pack("speech_detector", header, {"graph": onnx_graph(network)})]
+        graph = np.frombuffer(onnx_graph(network), np.uint8)
+        return [ModelFile.pack("speech_detector", header, {"graph": graph})]
 
     def _voiceprint(self) -> list[ModelFile]:
         import torch
 
-        from tembr.training.export import onnx_graph
+        from tembr.training.export import in_integers, onnx_graph
         from tembr.training.fit_network import Recipe, fit_network
-        from tembr.training.network import EMBEDDING_SIZE, VoiceNetwork
+        from tembr.training.fit_projection import VOICEPRINT_SIZE, fit_projection
+        from tembr.training.network import VoiceNetwork
 
         torch.manual_seed(self._job.seed)
         network, steps = VoiceNetwork(), self._job.steps or VOICEPRINT_STEPS
         recipe = Recipe(steps=steps, seed=self._job.seed)
         _finish(fit_network(network, self._augmenter.voices, self._augmenter, recipe), steps)
-        graph = onnx_graph(network).tobytes()
+        fit_projection(network, self._augmenter, seed=self._job.seed)
+        graph = in_integers(onnx_graph(network), self._examples())
         file = VoiceprintModel.pack(
-            BUILT_IN_FRONT_END, graph, EMBEDDING_SIZE, self.provenance(steps=steps)
+            BUILT_IN_FRONT_END, graph, VOICEPRINT_SIZE, self.provenance(steps=steps)
         )
         # Saved at once: if calibration fails, hours of training are still there.
         file.save(self._job.out / file.name)

@@ -13,11 +13,10 @@ from tembr.core.model_file import ModelFile
 from tembr.core.voiceprint import VoiceprintModel, unit
 
 Family = Literal["wespeaker", "3dspeaker"]
-# Both use Kaldi's filterbank less its mean. WeSpeaker scales samples to 16-bit integers and
-# 3D-Speaker does not, but subtracting the mean takes that difference away.
+# As in WeSpeaker's bin/infer_onnx.py and 3D-Speaker's speakerlab/process/processor.py.
 FRONT_ENDS: dict[Family, FrontEnd] = {
     "wespeaker": FrontEnd(window="hamming"),
-    "3dspeaker": FrontEnd(window="povey"),
+    "3dspeaker": FrontEnd(window="povey", full_scale=1.0),
 }
 # Half a second is the least speech that is ever scored.
 _TRIAL_FRAMES = (48, 300)
