@@ -100,7 +100,7 @@ def _one_of(choices: Mapping[str, str], row: dict[str, str], column: str) -> str
 def _clip(row: dict[str, str], folder: Path) -> Clip:
     if not row.get("path"):
         raise ValueError("the path is empty")
-    channel = row.get("channel", "")
+    channel = row.get("channel", "").removesuffix(".0")  # as pandas saves a column with gaps
     if channel and not channel.isdecimal():
         raise ValueError(f"the channel {channel!r} is not a whole number")
     return Clip(

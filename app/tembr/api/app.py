@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 import uvicorn
 from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
 from threadpoolctl import threadpool_limits
 
 from tembr.api import operations, page, problems, speakers, voices
@@ -31,14 +32,16 @@ def create_app(settings: Settings) -> FastAPI:
         yield
         service.close()
 
-    app = FastAPI(
+    # Serves the scripts of /docs itself. A page where keys are typed should load none from a CDN.
+    app = FastAPIOffline(
+        static_url="/docs/static",
         title="Tembr",
         version=version("tembr"),
         summary="Who is speaking, and whether a voice sounds male or female.",
         lifespan=lifespan,
         redoc_url=None,
         redirect_slashes=False,
-        swagger_ui_oauth2_redirect_url=None,
+        swagger_ui_parameters={"validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.access, app.state.service, app.state.intake = access, service, Intake(settings)

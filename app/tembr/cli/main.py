@@ -1,6 +1,8 @@
 """The entry point. Commands import what they need when they run, so that `--help` is instant."""
 
+import io
 import sys
+from typing import cast
 
 import typer
 
@@ -33,6 +35,8 @@ def _cause(error: Exception) -> str:
 
 
 def run() -> None:
+    # An id that the terminal cannot show must not turn a finished command into an error.
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     try:
         app()
     except Exception as error:  # Python's own exit code for one would read as "no match"
