@@ -1,14 +1,25 @@
 # docker compose up                            one container on SQLite, at port 8000
 # docker compose --profile replicas up proxy   PostgreSQL, two replicas and a proxy, at port 8080
 #
-# Keys and the database password come from the environment or from .env. Without them the
-# containers stop and say what to set.
+# Settings and the database password come from the environment or from .env. Without a key the
+# containers stop and say what to set. A model file must lie in a volume.
 
-x-keys: &keys
+x-settings: &settings
   TEMBR_ADMIN_KEYS: ${TEMBR_ADMIN_KEYS:-}
   TEMBR_ENROL_KEYS: ${TEMBR_ENROL_KEYS:-}
   TEMBR_QUERY_KEYS: ${TEMBR_QUERY_KEYS:-}
   TEMBR_ENCRYPTION_KEY: ${TEMBR_ENCRYPTION_KEY:-}
+  TEMBR_OLD_ENCRYPTION_KEY: ${TEMBR_OLD_ENCRYPTION_KEY:-}
+  TEMBR_FALSE_ACCEPT_RATE: ${TEMBR_FALSE_ACCEPT_RATE:-}
+  TEMBR_MODEL: ${TEMBR_MODEL:-}
+  TEMBR_MODELS_DIR: ${TEMBR_MODELS_DIR:-}
+  TEMBR_WORKERS: ${TEMBR_WORKERS:-}
+  TEMBR_MAX_QUEUE: ${TEMBR_MAX_QUEUE:-}
+  TEMBR_MAX_REQUEST_MB: ${TEMBR_MAX_REQUEST_MB:-}
+  TEMBR_MAX_FILES: ${TEMBR_MAX_FILES:-}
+  TEMBR_MAX_AUDIO_MINUTES: ${TEMBR_MAX_AUDIO_MINUTES:-}
+  TEMBR_UPLOAD_BUDGET_MB: ${TEMBR_UPLOAD_BUDGET_MB:-}
+  TEMBR_UPLOAD_TIMEOUT_SECONDS: ${TEMBR_UPLOAD_TIMEOUT_SECONDS:-}
 
 x-tembr: &tembr
   build: .
@@ -19,7 +30,7 @@ x-tembr: &tembr
 services:
   tembr:
     <<: *tembr
-    environment: *keys
+    environment: *settings
     ports: ["127.0.0.1:8000:8000"]
     volumes: ["data:/data"]
 
@@ -29,7 +40,7 @@ services:
     deploy:
       replicas: 2
     environment:
-      <<: *keys
+      <<: *settings
       TEMBR_DATABASE_URL: postgresql://tembr@postgres/tembr
       PGPASSWORD: ${POSTGRES_PASSWORD:-}
     depends_on:

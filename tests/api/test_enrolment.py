@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
+import numpy as np
 import pytest
 
 from tests.support.calls import ask, enrol, listed, refusal, who
@@ -136,3 +137,16 @@ def test_one_racing_create_wins_and_racing_adds_all_count(start, database):
             )
             assert [response.status_code for response in takes] == [200, 200]
             assert replicas[0].get(f"/speakers/{name}").json()["recording_count"] == 3
+
+
+@pytest.mark.parametrize(("owner", "stranger"), [("cori", "ljspeech"), ("ljspeech", "cori")])
+def test_a_stranger_cannot_creep_in_by_fragments(client, owner, stranger):
+    enrol(client, "a", f"{owner}-1")
+    for take in (1, 2):
+        for piece in np.array_split(voice(f"{stranger}-{take}"), 6):
+            enrol(client, "a", saved(piece), mode="add")
+    assert (who(client, f"{stranger}-3"), who(client, f"{owner}-3")) == (None, "a")
+
+
+def test_an_id_that_is_not_utf_8_is_refused(enrolled):
+    assert refusal(enrol(enrolled, "Иван".encode("cp1251"), "john-1")) == (422, "invalid_request")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support.calls import ask, enrol, enrol_two, refusal, who
-from tests.support.sounds import saved, voice
+from tests.support.sounds import saved, voice, wav
 from tests.support.speakers import fill
 
 
@@ -77,6 +77,7 @@ def test_an_empty_gallery_is_no_match(client):
         ("/identify", {"candidates": ""}, (422, "invalid_speaker_id")),
         ("/identify", {"candidate": "ljspeech"}, (422, "invalid_request")),
         ("/identify?candidates=ljspeech", {}, (422, "invalid_request")),
+        ("/identify", {"false_accept_rate": ""}, (422, "invalid_request")),
         ("/identify", {"top_k": 101}, (422, "invalid_request")),
         ("/identify", {"method": "guess"}, (422, "invalid_request")),
         ("/identify", {"false_accept_rate": "nan"}, (422, "invalid_request")),
@@ -127,3 +128,14 @@ def test_classifiers_are_kept_as_files_listed_and_rebuilt_when_stale(start, tmp_
         models["voiceprint.npz"]["fingerprint"]
         == ask(client, "/identify", "john-3").json()["model"]
     )
+
+
+def test_an_empty_file_part_for_candidates_does_not_mean_everyone(enrolled):
+    parts = (
+        b'name="candidates"; filename=""\r\n\r\n',
+        b'name="file"; filename="a"\r\n\r\n' + wav("john-3"),
+    )
+    body = b"".join(b"--b\r\nContent-Disposition: form-data; " + part + b"\r\n" for part in parts)
+    headers = {"Content-Type": "multipart/form-data; boundary=b"}
+    response = enrolled.post("/identify", content=body + b"--b--\r\n", headers=headers)
+    assert refusal(response) == (422, "invalid_request")

@@ -28,14 +28,14 @@ def graph(shape="B, T, 80", result="ReduceMean <axes = [1], keepdims = 0> (activ
             active = Abs (mixed)
             voice = {result}
         }}""")
-    weights = np.diff(np.eye(81), axis=1)[:80, :48].astype(np.float32)
+    weights = np.diff(np.random.default_rng(0).standard_normal((81, 192), np.float32), axis=0)
     model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "weights"))
     return model.SerializeToString()
 
 
 @pytest.fixture(scope="module")
 def population(tmp_path_factory):
-    return speaker_folders(tmp_path_factory.mktemp("people"), np.geomspace(0.75, 1.35, 5))
+    return speaker_folders(tmp_path_factory.mktemp("people"), (0.7, 0.78, 0.86, 1.2, 1.35))
 
 
 def test_a_model_is_imported_refused_calibrated_and_served(tmp_path, population, start):
@@ -43,7 +43,7 @@ def test_a_model_is_imported_refused_calibrated_and_served(tmp_path, population,
     done = tembr(
         "models", "import", "toy.onnx", "--family", "3dspeaker", "--out", "toy.npz", cwd=tmp_path
     )
-    assert "48 numbers" in done.stdout, done
+    assert "192 numbers" in done.stdout, done
     model = tmp_path / "toy.npz"
     with pytest.raises(TembrError, match="tembr calibrate MANIFEST --model"):
         start(model=model)

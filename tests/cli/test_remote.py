@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from tembr.client import Client, ServiceError
-from tests.support.calls import enrol_two, listed
+from tests.support.calls import enrol_two, listed, who
 from tests.support.programs import Server, free_port, tembr
 from tests.support.sounds import EXAMPLES, hiss, saved, wav
 
@@ -103,3 +103,13 @@ def test_client_gives_typed_replies_and_errors(url):
         assert refused.value.problem.code == "unknown_speaker"
         with pytest.raises(ValueError, match="one or more"):
             client.identify(wav("john-3"), candidates=[])
+
+
+def test_bulk_enrolment_does_not_guess_between_two_voices(serve, tmp_path):
+    server = serve()
+    for name, takes in (("tied", ("cori-1", "john-1")), ("john", ("cori-1", "john-1", "john-2"))):
+        (tmp_path / "people" / name).mkdir(parents=True)
+        for take in takes:
+            shutil.copy(EXAMPLES / f"{take}.wav", tmp_path / "people" / name)
+    assert tembr("enroll", "--from", tmp_path / "people", url=server.url).returncode == 2
+    assert (listed(server.client), who(server.client, "john-3")) == (["john"], "john")

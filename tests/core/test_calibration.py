@@ -10,7 +10,8 @@ from tembr.core.errors import TembrError
 from tembr.core.metrics import Ranking
 from tembr.core.voiceprint import Voiceprint, traits_of, unit
 from tembr.manifest import Clip
-from tembr.training.fit_calibration import TREATMENTS, fit_calibration
+from tembr.training.calibration_trials import TREATMENTS
+from tembr.training.fit_calibration import fit_calibration
 
 TAIL = Tail.fit([np.random.default_rng(0).normal(0, 2, 300_000)], speaker_pairs=10_000)
 
@@ -85,6 +86,9 @@ def test_calibration_carries_over_to_new_speakers():
         for kind in TREATMENTS
     }
     calibration, _ = fit_calibration(clips, prints)
+    seldom_probed = [clip for clip in clips if clip.role == "enrol" or clip.speaker in ("0", "1")]
+    coarse, _ = fit_calibration(seldom_probed, prints)
+    assert (calibration.tail.finest_rate, coarse.tail.finest_rate) == (0.005, 0.1)
 
     def sides(treatment):
         new = [heard(centre, treatment) for centre in centres[100:]]
@@ -98,3 +102,10 @@ def test_calibration_carries_over_to_new_speakers():
         cllr, least = Ranking(scores.ravel(), own.ravel()).cllr()
         assert cllr < least + 0.05
         assert 0.001 < np.mean(scores[~own] >= calibration.tail.threshold(0.01, 1).score) < 0.01
+
+
+def test_a_refit_from_few_speakers_keeps_the_finer_rates_and_never_loosens_them():
+    few = Tail.fit([np.random.default_rng(1).normal(-1, 1, 2000)], 1000).backed_by(TAIL)
+    few.require(0.001)
+    assert few.threshold(0.001, 1).score >= TAIL.threshold(0.001, 1).score
+    assert few.threshold(0.01, 1).score < TAIL.threshold(0.01, 1).score

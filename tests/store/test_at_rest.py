@@ -112,3 +112,11 @@ def test_encrypting_and_rotating_keep_everything_and_survive_a_kill(open_store, 
     assert b"snr_db" not in bytes_under(tmp_path)
     with pytest.raises(TembrError, match="is encrypted"):
         fill(running, 1, 192, seed=1)
+
+
+def test_a_folder_that_others_use_keeps_its_mode(start, tmp_path):
+    (tmp_path / "theirs").touch()
+    tmp_path.chmod(0o755)
+    start(data_dir=tmp_path)
+    modes = [path.stat().st_mode & 0o777 for path in (tmp_path, tmp_path / "tembr.db")]
+    assert modes == [0o755, 0o600]

@@ -80,3 +80,12 @@ def test_a_database_of_format_1_opens_and_identifies(start, tmp_path):
             who(client, f"{name}-3", method=method) for name in ("john", "ljspeech", "cori")
         ] == ["john", "ljspeech", None]
     assert enrol(client, "john", "john-3", mode="add").json()["recording_count"] == 3
+
+
+def test_two_enrolments_under_one_id_are_named_and_neither_is_replaced(start, tmp_path):
+    here, elsewhere = start(), start(data_dir=tmp_path / "elsewhere")
+    enrol(here, "x", "john-1")
+    enrol(elsewhere, "x", "cori-1")
+    back_up(elsewhere.app.state.service.store, tmp_path / "a.db")
+    done = tembr("restore", tmp_path / "a.db", data_dir=tmp_path / "data")
+    assert (done.returncode, "['x']" in done.stderr, who(here, "john-3")) == (2, True, "x")

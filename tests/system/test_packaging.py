@@ -6,6 +6,7 @@ from contextlib import closing
 
 import yaml
 
+from tembr.settings import Settings
 from tests.support.calls import enrol_two, who
 from tests.support.programs import Server, environment, program
 from tests.support.sounds import ROOT
@@ -58,6 +59,9 @@ def test_compose_runs_one_container_by_default_and_holds_no_secret():
     services = compose()
     assert list(services) == ["tembr"]
     assert not any(services["tembr"]["environment"].values())
+    fixed_by_the_image = {"local", "host", "port", "data_dir", "database_url"}
+    passed = {name.removeprefix("TEMBR_").lower() for name in services["tembr"]["environment"]}
+    assert passed == set(Settings.model_fields) - fixed_by_the_image
 
 
 def test_compose_profile_has_postgres_two_replicas_and_a_proxy():

@@ -35,6 +35,8 @@ def test_enrolments_survive_a_restart_and_logs_are_json(serve):
         ((), {}, "openssl rand"),
         ((), {"admin_keys": "a" * 32 + ",too-short-secret"}, "openssl rand"),
         (("--local", "--host", "192.0.2.1"), {}, "openssl rand"),
+        ((), {"admin_keys": "a" * 32, "query_keys": "a" * 32}, "listed twice"),
+        (("--local", "--models-dir", "mistyped"), {}, "no folder of models"),
         (("--local",), {"false_accept_rate": 1e-5}, "speakers"),
         (("--local",), {"database_url": "too-short-secret"}, "postgresql://"),
     ],

@@ -68,6 +68,10 @@ class Access:
             for role, keys in lists.items()
             for place, key in enumerate(keys, 1)
         ]
+        if len({digest for digest, _ in self._keys}) < len(self._keys):
+            raise TembrError(
+                "invalid_settings", f"A key is listed twice. Give each its own. {MAKE_A_KEY}"
+            )
         if self.local and settings.host not in _LOOPBACK_HOSTS:
             raise TembrError(
                 "invalid_settings",

@@ -15,15 +15,31 @@ from tembr.settings import MEGABYTE, Settings
 
 MAX_FIELDS = 10_000
 _MAX_FIELD_BYTES = 4096
+_FILE_FIELDS = {"file", "files"}
+_NOT_A_FILE = "Audio must be a file part, with a file name (with curl: -F file=@NAME)."
 _REPEATABLE = {"files", "candidates"}
 _SLOWEST_BYTES_PER_SECOND = 2000
 _SMALL_FILE_BYTES = 64 * 1024
 
 
 class _WholeFormParser(MultiPartParser):
-    """Starlette would quietly drop a last part that does not end."""
+    """Starlette would quietly drop a last part that does not end, and garble text."""
 
     _ended = False
+
+    def on_part_end(self) -> None:
+        part = self._current_part
+        if part.field_name not in _FILE_FIELDS:
+            if part.file is not None:
+                raise MultiPartException(f"`{part.field_name}` must be text, and not a file.")
+            if part.data.decode(errors="ignore").encode() != part.data:
+                raise MultiPartException(f"`{part.field_name}` is not UTF-8.")
+            # FastAPI would take an empty value for none, and so for the loosest rate.
+            if part.field_name == "false_accept_rate" and not part.data:
+                raise MultiPartException("`false_accept_rate` is empty.")
+        elif part.file is None:
+            raise MultiPartException(_NOT_A_FILE)
+        super().on_part_end()
 
     def on_end(self) -> None:
         self._ended = True
@@ -141,10 +157,8 @@ class Intake:
                     "too_many_files",
                     f"A request may hold {most_files} files. Send the rest with mode=add.",
                 ) from error
-            detail = (
-                f"The form cannot be read: {error} Audio must be a file part (with curl, "
-                "-F file=@NAME)."
-            )
+            hint = f" {_NOT_A_FILE}" if "exceeded maximum size" in str(error) else ""
+            detail = f"The form cannot be read: {error}{hint}"
             raise TembrError("invalid_request", detail) from error
 
 

@@ -71,6 +71,12 @@ def restore(
         f"Restored {merged.copied} speakers. {merged.present} were there already, "
         f"and {merged.erased} stay erased."
     )
+    if merged.conflicts:
+        raise TembrError(
+            "speaker_exists",
+            f"The database has enrolments of its own for {merged.conflicts}, and keeps them. "
+            "To have the backup's, restore into an empty database.",
+        )
 
 
 @app.command()

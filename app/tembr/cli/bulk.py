@@ -32,6 +32,7 @@ def _add(client: Client, clips: Sequence[Clip], channel: int | None) -> Speaker:
 def _sent(
     client: Client, clips: list[Clip], channel: int | None, refused: dict[str, str]
 ) -> Iterator[Speaker]:
+    given = len(clips)
     while clips:
         try:
             yield _add(client, clips, channel)
@@ -46,6 +47,11 @@ def _sent(
             if len(clips) > 1 and (problem.status == 413 or problem.file_index is None):
                 for half in (clips[: len(clips) // 2], clips[len(clips) // 2 :]):
                     yield from _sent(client, half, channel, refused)
+                return
+            if problem.code == "different_voice" and given > 1 and 2 * (len(clips) - 1) <= given:
+                # Going on would let the order of the files decide whose id this is.
+                cause = "This speaker's files hold different voices, and none is in the majority."
+                refused.update({str(clip.path): cause for clip in clips})
                 return
             culprit = problem.file_index or 0
             cause = problem.detail.removeprefix(f"File {culprit} ({problem.file_name!r}): ")

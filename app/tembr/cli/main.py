@@ -6,7 +6,7 @@ from typing import cast
 
 import typer
 
-from tembr.cli import administer, modelling, remote
+from tembr.cli import administer, calibrate, evaluate, pretrained, remote, train
 from tembr.cli.exit_codes import ERROR
 from tembr.core.errors import TembrError
 
@@ -18,9 +18,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (administer, remote, modelling):
+for commands in (administer, remote, evaluate, calibrate, train):
     app.add_typer(commands.app)
-remote.models.add_typer(modelling.models)
+remote.models.add_typer(pretrained.app)
 
 _EXTRAS = {"torch": "train", "onnx": "train", "huggingface_hub": "hub", "psycopg": "postgres"}
 

@@ -57,6 +57,20 @@ class Tail:
         decay = float(np.mean(pooled[pooled >= start] - start))
         return cls(rates.tolist(), scores.tolist(), decay, finest)
 
+    def backed_by(self, earlier: "Tail") -> "Tail":
+        """For rates that only `earlier` shows, the stricter of its scores and this tail's."""
+        finer = [
+            (rate, max(score, self.scores[0] + self.decay * math.log(self.rates[0] / rate)))
+            for rate, score in zip(earlier.rates, earlier.scores, strict=True)
+            if rate < self.rates[0]
+        ]
+        return Tail(
+            [rate for rate, _ in finer] + self.rates,
+            [score for _, score in finer] + self.scores,
+            self.decay,
+            min(self.finest_rate, earlier.finest_rate),
+        )
+
     def require(self, false_accept_rate: float) -> None:
         if false_accept_rate < self.finest_rate:
             raise TembrError(

@@ -42,6 +42,11 @@ def replacing(path: Path) -> Iterator[Path]:
         yield Path(name)
         os.fsync(descriptor)
         os.replace(name, path)
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
     finally:
         os.close(descriptor)
         Path(name).unlink(missing_ok=True)
@@ -82,6 +87,8 @@ class ModelFile:
     @classmethod
     def from_folder(cls, folder: Path | None, kind: str) -> Self:
         """`KIND.npz` of a user's folder of models, or the built-in one if it has none."""
+        if folder is not None and not folder.is_dir():
+            raise TembrError("invalid_model", f"There is no folder of models at {folder}.")
         name = f"{kind}.npz"
         own = folder is not None and (folder / name).exists()
         return cls.load((folder if folder and own else BUILT_IN_FOLDER) / name, kind)

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from tembr.core.types import Mask
-from tembr.core.voiceprint import Voiceprint, VoiceprintModel
+from tembr.core.voiceprint import MIN_ENROLMENT_SECONDS, Voiceprint, VoiceprintModel
 
 # The evidence must favour two voices by about 30 to 1.
 OTHER_VOICE_SCORE = -3.5
+_FRAGMENT_SECONDS, _FRAGMENT_SCORE = 1.5, 1.0
 
 
 def _suspects(prints: Sequence[Voiceprint]) -> Iterator[Mask]:
@@ -22,23 +23,27 @@ def _suspects(prints: Sequence[Voiceprint]) -> Iterator[Mask]:
             yield group if 2 * group.sum() <= len(prints) else ~group
 
 
-def other_voice(
-    model: VoiceprintModel, new: Sequence[Voiceprint], stored: Sequence[Voiceprint] = ()
-) -> int | None:
-    """The index in `new` of the recording that fits worst, if it is clearly someone else."""
-    if stored:
-        known = Voiceprint.joined(stored)
-        fits = [(model.score(each, known), index) for index, each in enumerate(new)]
-    elif len(new) > 1:
-        fits = []
-        for group in _suspects(new):
-            inside, rest = (
-                [new[i] for i in np.flatnonzero(part).tolist()] for part in (group, ~group)
-            )
-            score = model.score(Voiceprint.joined(inside), Voiceprint.joined(rest))
-            fits.append((score, int(group.argmax())))
-    else:
+def other_voice(model: VoiceprintModel, batch: Sequence[Voiceprint]) -> int | None:
+    """The index of the recording that fits worst, if it is clearly someone else."""
+    if len(batch) < 2:
         return None
+    fits = []
+    for group in _suspects(batch):
+        inside, rest = (
+            [batch[i] for i in np.flatnonzero(part).tolist()] for part in (group, ~group)
+        )
+        score = model.score(Voiceprint.joined(inside), Voiceprint.joined(rest))
+        fits.append((score, int(group.argmax())))
     score, index = min(fits, key=lambda fit: fit[0])
     # Of two recordings neither is the odd one, so the later is named.
-    return (1 if len(new) == 2 and not stored else index) if score < OTHER_VOICE_SCORE else None
+    return (1 if len(batch) == 2 else index) if score < OTHER_VOICE_SCORE else None
+
+
+def may_join(model: VoiceprintModel, new: Voiceprint, known: Voiceprint) -> bool:
+    """A fragment is too short ever to be plainly someone else, so a stranger could creep into an
+    enrolment piece by piece. It must show that it is the speaker instead."""
+    is_fragment = new.speech_seconds < _FRAGMENT_SECONDS
+    can_match = known.speech_seconds >= MIN_ENROLMENT_SECONDS
+    return model.score(new, known) >= (
+        _FRAGMENT_SCORE if is_fragment and can_match else OTHER_VOICE_SCORE
+    )

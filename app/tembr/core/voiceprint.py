@@ -49,9 +49,11 @@ class Voiceprint:
 
     @classmethod
     def joined(cls, prints: Sequence["Voiceprint"]) -> "Voiceprint":
-        seconds = np.array([each.speech_seconds for each in prints])
+        seconds = np.array([each.speech_seconds for each in prints], float)
         # A longer recording is better evidence, but each also brings its own day and microphone.
-        weights = np.sqrt(seconds) / np.sqrt(seconds).sum()
+        # Fragments count by their length, so that cutting a recording up gains it no weight.
+        weights = np.minimum(seconds, np.sqrt(MIN_ENROLMENT_SECONDS * seconds))
+        weights /= weights.sum()
         return cls(
             unit(weights @ np.array([each.embedding for each in prints])).astype(np.float32),
             round(float(seconds.sum()), 2),

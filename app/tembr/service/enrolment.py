@@ -9,7 +9,7 @@ from tembr import replies
 from tembr.audio.reader import Reader, Upload
 from tembr.audio.speech import MIN_SPEECH_SECONDS
 from tembr.core.errors import TembrError
-from tembr.core.other_voice import other_voice
+from tembr.core.other_voice import may_join, other_voice
 from tembr.core.speaker_id import speaker_id as valid_id
 from tembr.core.spectrum import Spectra
 from tembr.core.voiceprint import Voiceprint, VoiceprintModel
@@ -32,15 +32,11 @@ class _Arrival:
     recording: StoredRecording
 
 
-def _require_one_voice(
-    model: VoiceprintModel, new: Sequence[_Arrival], stored: Sequence[StoredRecording] = ()
-) -> None:
-    prints = [arrival.recording.voiceprint for arrival in new]
-    odd = other_voice(model, prints, [recording.voiceprint for recording in stored])
+def _require_one_voice(model: VoiceprintModel, batch: Sequence[_Arrival]) -> None:
+    odd = other_voice(model, [arrival.recording.voiceprint for arrival in batch])
     if odd is not None:
-        rest = "the speaker's stored recordings" if stored else "the other files"
-        detail = f"This is plainly another voice than {rest}. Nothing was stored; leave it out."
-        raise TembrError("different_voice", detail).about_file(new[odd].index, new[odd].name)
+        detail = "This is plainly another voice than the other files. Nothing was stored."
+        raise TembrError("different_voice", detail).about_file(batch[odd].index, batch[odd].name)
 
 
 @dataclass(frozen=True)
@@ -147,7 +143,14 @@ def _require_addable(
     if len(stored) + len(new) > MAX_RECORDINGS_EACH:
         detail = f"A speaker holds up to {MAX_RECORDINGS_EACH} recordings. Use mode=replace."
         raise TembrError("too_many_recordings", detail)
-    _require_one_voice(model, new, stored)
+    known = Voiceprint.joined([recording.voiceprint for recording in stored])
+    for arrival in new:
+        if not may_join(model, arrival.recording.voiceprint, known):
+            detail = (
+                "This is another voice than the speaker's, or too short to tell. "
+                "Nothing was stored."
+            )
+            raise TembrError("different_voice", detail).about_file(arrival.index, arrival.name)
 
 
 def _revised(

@@ -67,7 +67,9 @@ def refit(store: Store, false_accept_rate: float) -> Refit:
         "refitted_from": file.header.get("refitted_from") or file.fingerprint,
         "measured": measured,
     }
-    refitted = VoiceprintModel(replace(calibration, tail=tail).written_into(file, header))
+    # Callers may be using a finer rate than these speakers can show, and must go on working.
+    backed = replace(calibration, tail=tail.backed_by(calibration.tail))
+    refitted = VoiceprintModel(backed.written_into(file, header))
     with store.writing() as writer:
         if writer.head.model_fingerprint != file.fingerprint:
             raise TembrError("storage_unavailable", "The model changed meanwhile. Run this again.")

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tembr.core.errors import TembrError
@@ -24,6 +24,8 @@ class Merged:
     copied: int = 0
     present: int = 0  # the target's own enrolment is as new, and was kept
     erased: int = 0
+    # Ids that both hold, from enrolments of their own. Neither may silently replace the other.
+    conflicts: list[str] = field(default_factory=list)
 
 
 def _merge_model(source: Store, target: Store) -> str | None:
@@ -70,7 +72,9 @@ def merge(source: Store, target: Store) -> Merged:
             _require_graph(writer.head.graph_id, graph_id)
             for speaker, recordings in page:
                 own = writer.speaker(speaker.id)
-                if own and (own.serial != speaker.serial or own.updated_at >= speaker.updated_at):
+                if own and own.serial != speaker.serial and own.created_at < speaker.updated_at:
+                    merged.conflicts.append(speaker.id)
+                elif own and own.updated_at >= speaker.updated_at:
                     merged.present += 1
                 elif not own and writer.was_erased(speaker):
                     merged.erased += 1

@@ -1,6 +1,7 @@
 """Transactions on SQLite or PostgreSQL. Any failure of either becomes one refusal."""
 
 import logging
+import os
 import sqlite3
 import threading
 from abc import ABC, abstractmethod
@@ -153,11 +154,18 @@ def _sqlite(path: Path, *, create: bool) -> Sqlite:
     return Sqlite(path)
 
 
+def _make_private(folder: Path) -> None:
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    # A folder that others use, such as /tmp, is not ours to close. Our files in it are private.
+    ours = all(path.name.startswith((DATABASE_NAME, "models")) for path in folder.iterdir())
+    if ours and folder.stat().st_uid == os.geteuid():
+        folder.chmod(0o700)
+
+
 def open_database(data_dir: Path, url: str | None, *, create: bool) -> Database:
     if url is None:
         if create:
-            data_dir.mkdir(0o700, parents=True, exist_ok=True)
-            data_dir.chmod(0o700)
+            _make_private(data_dir)
         return _sqlite(data_dir / DATABASE_NAME, create=create)
     try:
         parsed = sa.make_url(url)

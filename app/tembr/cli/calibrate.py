@@ -1,0 +1,114 @@
+"""`tembr calibrate`"""
+
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tembr.cli.administer import DataDir, ModelsDir
+from tembr.cli.model_options import (
+    MANIFEST_HELP,
+    Noise,
+    new_listener,
+    require_writable,
+    voiceprint_model,
+)
+from tembr.core.errors import TembrError
+
+if TYPE_CHECKING:
+    from tembr.core.model_file import ModelFile
+
+app = typer.Typer()
+
+
+@app.command()
+def calibrate(
+    manifest: Annotated[Path | None, typer.Argument(help=MANIFEST_HELP)] = None,
+    model: Annotated[
+        Path | None, typer.Option(help="Rewritten in place. [default: a copy of the built-in]")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Write here instead. [default for a copy: calibrated.npz]")
+    ] = None,
+    noise: Noise = None,
+    from_enrolments: Annotated[
+        bool,
+        typer.Option(
+            "--from-enrolments", help="Refit the database's thresholds from its speakers."
+        ),
+    ] = False,
+    data_dir: DataDir = None,
+    models_dir: ModelsDir = None,
+) -> None:
+    """Fit scores and thresholds to your own recordings."""
+    if from_enrolments and not (manifest or model or out or noise):
+        _refit(data_dir)
+        return
+    if from_enrolments or data_dir or manifest is None:
+        raise TembrError(
+            "invalid_request",
+            "Give MANIFEST with its options, or else --from-enrolments with --data-dir at most.",
+        )
+    from tembr.manifest import read_manifest
+    from tembr.training.fit_calibration import calibrated
+
+    target = out or model or Path("calibrated.npz")
+    require_writable(target)
+    clips = read_manifest(manifest)
+    file = calibrated(
+        voiceprint_model(model, models_dir), clips, new_listener(models_dir, noise), manifest.name
+    )
+    file.save(target)
+    _print_calibration(file, target)
+
+
+def _print_calibration(file: "ModelFile", target: Path) -> None:
+    from tembr.cli.output import print_table
+    from tembr.core.calibration import DEFAULT_FALSE_ACCEPT_RATE, speakers_needed
+
+    measured = file.header["measured"]
+    print_table(
+        f"On these {measured['speakers']} speakers, "
+        f"at a false-accept rate of {measured['false_accept_rate']:g}",
+        ["Condition", "EER", "Cllr", "Verify: owners refused", "Verify: impostors passed"],
+        [
+            [
+                name,
+                f"{row['eer']:.2%}",
+                row["cllr"],
+                f"{row['verify_false_reject']:.2%}",
+                f"{row['verify_false_accept']:.2%}",
+            ]
+            for name, row in measured["conditions"].items()
+        ],
+    )
+    finest = measured["finest_false_accept_rate"]
+    print(f"\nThe finest false-accept rate that this data supports is {finest:g}.")
+    if finest > DEFAULT_FALSE_ACCEPT_RATE:
+        print(
+            f"The default of {DEFAULT_FALSE_ACCEPT_RATE:g} takes "
+            f"{speakers_needed(DEFAULT_FALSE_ACCEPT_RATE)} "
+            f"speakers in one group. Until then, serving needs TEMBR_FALSE_ACCEPT_RATE={finest:g}."
+        )
+    print(f"Wrote {target}. Serve it with: tembr serve --model {target}")
+
+
+def _refit(data_dir: Path | None) -> None:
+    from tembr.service.refit import refit
+    from tembr.settings import load_settings
+    from tembr.store.store import Store
+
+    settings = load_settings(data_dir=data_dir)
+    with closing(Store.from_settings(settings, create=False)) as store:
+        done = refit(store, settings.false_accept_rate)
+    before, after = (
+        tail.threshold(settings.false_accept_rate, 1).score for tail in (done.before, done.after)
+    )
+    print(
+        f"Refitted from {done.speakers} speakers. "
+        f"The threshold of /verify goes from {before:g} to {after:g}."
+    )
+    print(f"The finest false-accept rate that they support is {done.after.finest_rate:g}.")
+    if after < before:
+        print("The threshold fell. It holds for calls that sound like these enrolments.")

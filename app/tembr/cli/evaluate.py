@@ -1,0 +1,93 @@
+"""`tembr evaluate`"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tembr.cli.administer import ModelsDir
+from tembr.cli.model_options import (
+    Manifest,
+    new_listener,
+    require_writable,
+    voiceprint_model,
+)
+from tembr.core.errors import TembrError
+
+app = typer.Typer()
+
+
+class Condition(StrEnum):
+    CLEAN = "clean"
+    PHONE = "phone"
+    NOISY = "noisy"
+    SHORT = "short"
+    BOTH_PHONE = "both-phone"
+    BOTH_NOISY = "both-noisy"
+
+
+@app.command()
+def evaluate(
+    manifest: Manifest,
+    model: Annotated[
+        Path | None, typer.Option(envvar="TEMBR_MODEL", help="A calibrated voiceprint model.")
+    ] = None,
+    models_dir: ModelsDir = None,
+    condition: Annotated[
+        list[Condition] | None, typer.Option(help="Repeat it. [default: all]")
+    ] = None,
+    noise: Annotated[
+        Path | None, typer.Option(help="Noises for `noisy`. [default: noise/test beside MANIFEST]")
+    ] = None,
+    gallery: Annotated[
+        Path | None, typer.Option(help="Other speakers, to fill large galleries.")
+    ] = None,
+    false_accept_rate: Annotated[float, typer.Option(min=0, max=0.5)] = 0.01,
+    report: Annotated[
+        Path | None, typer.Option(help="Also write an HTML page with charts.")
+    ] = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print every figure, as shares of one.")
+    ] = False,
+) -> None:
+    """Measure error rates on labelled recordings."""
+    from tembr.cli import output
+    from tembr.core.gender import CodeModel, FusedModel
+    from tembr.core.model_file import ModelFile
+    from tembr.core.spectrum import SpectrumModel
+    from tembr.evaluation import protocol, tables
+    from tembr.evaluation.report import report as page
+    from tembr.manifest import read_manifest
+
+    clips, fillers = read_manifest(manifest), read_manifest(gallery) if gallery else []
+    if report:
+        require_writable(report)
+    if noise is None and (manifest.parent / "noise/test").is_dir():
+        noise = manifest.parent / "noise/test"
+    conditions = [
+        each.value for each in condition or Condition if noise or condition or "noisy" not in each
+    ]
+    if not noise and any("noisy" in name for name in conditions):
+        raise TembrError("invalid_request", "The noisy conditions need --noise.")
+    used = protocol.Models(
+        voiceprint_model(model, models_dir),
+        FusedModel(ModelFile.from_folder(models_dir, "gender"), CodeModel.from_folder(models_dir)),
+        SpectrumModel(ModelFile.from_folder(models_dir, "spectrum")),
+    )
+    listener = new_listener(models_dir, noise)
+    result = protocol.evaluate(
+        clips,
+        used,
+        listener,
+        conditions=conditions,
+        false_accept_rate=false_accept_rate,
+        gallery=fillers,
+    )
+    if as_json:
+        output.print_json(result.figures)
+    else:
+        for grid in tables.grids(result.figures):
+            output.print_table(grid.title, grid.header, grid.rows)
+    if report:
+        report.write_text(page(result, manifest.name), "utf-8", "replace")

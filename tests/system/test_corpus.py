@@ -1,0 +1,69 @@
+"""Fails when the shipped models get clearly worse. docs/accuracy.md has today's figures."""
+
+import json
+
+import pytest
+
+from tembr.audio.listener import read_sounds
+from tembr.audio.speech import speech_of
+from tests.support.programs import tembr
+from tests.support.sounds import ROOT
+
+CORPUS = ROOT.parent / "shared/corpus"
+pytestmark = pytest.mark.skipif(not CORPUS.is_dir(), reason="the speech corpus is not in ../shared")
+
+
+def evaluated(manifest, *options):
+    done = tembr("evaluate", CORPUS / manifest, "--json", *options)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+@pytest.fixture(scope="module")
+def figures():
+    return evaluated("test.csv")
+
+
+@pytest.mark.parametrize(
+    ("condition", "most"), [("clean", 0.04), ("phone", 0.06), ("noisy", 0.06), ("short", 0.055)]
+)
+def test_voiceprints_tell_speakers_apart_and_are_calibrated(figures, condition, most):
+    measured = figures["voiceprint"][condition]
+    assert (measured["target_trials"], measured["other_trials"]) == (640, 23908)
+    assert measured["eer"]["value"] < most
+    assert measured["cllr"] < measured["min_cllr"] + 0.05
+
+
+def test_strangers_are_turned_away_in_every_condition(figures):
+    assert len(figures["voiceprint"]) == 6
+    for condition, measured in figures["voiceprint"].items():
+        for rate in ("identify_strangers_matched", "verify_false_accept_same_gender"):
+            assert measured[rate]["value"] <= 0.02, (condition, rate)
+
+
+def test_honest_speakers_get_through(figures):
+    assert figures["voiceprint"]["clean"]["identify_right"]["value"] > 0.7
+    assert figures["other_voice_check"]["honest_batches_refused"]["value"] < 0.01
+    for condition, most in (("clean", 0.01), ("phone", 0.01), ("noisy", 0.03)):
+        assert figures["voiceprint"][condition]["probes_refused"]["value"] < most
+
+
+@pytest.mark.parametrize(
+    ("condition", "method", "most"),
+    [("clean", "codes", 0.05), ("clean", "fused", 0.025), ("phone", "fused", 0.025)],
+)
+def test_gender_on_books(figures, condition, method, most):
+    errors = figures["gender"][condition]["errors"][method]["books"]
+    assert (errors["male"]["value"] + errors["female"]["value"]) / 2 <= most
+
+
+def test_spectrum_method_on_phrases():
+    measured = evaluated("phrases.csv", "--condition", "clean")["spectrum"]["spectrum"]
+    assert measured["top_1"]["same-phrase"]["value"] >= 0.96
+    assert measured["top_1"]["other-phrase"]["value"] >= 0.85
+    assert measured["normality"]["h"]["tests"] == 30
+
+
+def test_recorded_noise_and_music_are_not_speech(detector):
+    seconds = [speech_of(noise, detector).seconds for noise in read_sounds(CORPUS / "noise/test")]
+    assert seconds == [0, 0, 0, 0]
