@@ -19,7 +19,8 @@ class Rate:
     trials: int
 
     def __str__(self) -> str:
-        return f"{self.value:.2%} ({100 * self.low:.1f}–{100 * self.high:.1f})"
+        places = 2 if self.high < 0.01 else 1
+        return f"{self.value:.2%} ({100 * self.low:.{places}f}–{100 * self.high:.{places}f})"
 
 
 def resamplings(speakers: int) -> Integers:

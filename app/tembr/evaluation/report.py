@@ -169,7 +169,7 @@ def _pair_charts(panel: Panel, about: str) -> Iterator[str]:
     )
     lines = []
     for colour, speaker in enumerate((first, second)):
-        h = panel.h(pair, panel.takes[speaker])
+        h = panel.h(pair, max(panel.takes[speaker], panel.probes[speaker], key=len))
         if len(h) > 1 and h.std() > 1e-9 * np.abs(h).max():
             x = np.linspace(-3, 3, 61)
             normal = np.exp(-x * x / 2) / (h.std() * np.sqrt(2 * np.pi))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import expit
 
 from tembr.audio.listener import Listener, Treatment
 from tembr.core import linear
@@ -23,7 +24,7 @@ from tembr.core.gender import (
     confidence_terms,
     speech_cepstra,
 )
-from tembr.core.linear import LinearClassifier, Moments
+from tembr.core.linear import Moments
 from tembr.core.mfcc import MFCC_FRONT_END
 from tembr.core.model_file import ModelFile
 from tembr.core.types import Floats, Mask
@@ -33,7 +34,8 @@ from tembr.training.fit_tree import fit_tree
 
 _DEV_TREATMENTS: tuple[Treatment, ...] = ("clean", "phone", "shortest")
 _PITCH_CODE_PRIOR_FRAMES = 20
-_PROBE_SHRINKAGE = 0.1
+_PROBE_RIDGE, _WRONG_LABELS = 0.025, 0.02
+_FUSION_SHRINKAGE = 0.01
 
 
 def labelled(clips: Sequence[Clip]) -> list[Clip]:
@@ -114,12 +116,21 @@ def fit_codes(
     return ubm_file, table_file
 
 
-def _classifier(examples: Floats, is_female: Mask, shrinkage: float) -> LinearClassifier:
-    classes = []
-    for own in (Moments.of(examples[~is_female]), Moments.of(examples[is_female])):
-        sphere = np.eye(len(own.mean)) * (np.trace(own.covariance) / len(own.mean) + 1e-9)
-        classes.append(Moments(own.mean, (1 - shrinkage) * own.covariance + shrinkage * sphere))
-    return linear.fit(*classes)
+def _fit_probe(embeddings: Floats, is_female: Mask) -> Floats:
+    """Weights, then the bias: a logistic regression that allows for a few wrong labels."""
+    gain = np.sqrt(embeddings.shape[1])
+    x = np.column_stack([gain * embeddings, np.ones(len(embeddings))])
+    signed, weights = x * np.where(is_female, 1, -1)[:, None], _balance(is_female)
+
+    def cost(w: Floats) -> tuple[float, Floats]:
+        right, shrunk = expit(signed @ w), np.append(w[:-1], 0)
+        labelled_so = _WRONG_LABELS + (1 - 2 * _WRONG_LABELS) * right
+        pull = weights * (1 - 2 * _WRONG_LABELS) * right * (1 - right) / labelled_so
+        value = _PROBE_RIDGE * shrunk @ shrunk - weights @ np.log(labelled_so)
+        return float(value), 2 * _PROBE_RIDGE * shrunk - pull @ signed
+
+    w = minimize(cost, np.zeros(x.shape[1]), jac=True, method="L-BFGS-B").x
+    return np.asarray(np.append(gain * w[:-1], w[-1]) / (np.abs(x @ w).mean() + 1e-12))
 
 
 def _fit_parts(cues: Sequence[Cues], is_female: Mask, table: CodeTable) -> Parts:
@@ -129,15 +140,17 @@ def _fit_parts(cues: Sequence[Cues], is_female: Mask, table: CodeTable) -> Parts
     counts *= counts.sum() / 2 / (counts.sum(axis=1, keepdims=True) + 1)
     male, female = np.log(counts + _PITCH_CODE_PRIOR_FRAMES)
     embeddings = np.array([each.embedding for each in cues])
-    probe = _classifier(embeddings, is_female, _PROBE_SHRINKAGE)
-    scale = np.abs(probe(embeddings)).mean() + 1e-12
-    return Parts(table, female - male, np.append(probe.weights, probe.bias) / scale)
+    return Parts(table, female - male, _fit_probe(embeddings, is_female))
 
 
 def _fusion(evidence: Floats, is_female: Mask, without: str = "") -> Floats:
     """Weights for PARTS, then the bias."""
     used = np.array([part != without for part in PARTS])
-    fitted = _classifier(evidence[:, used], is_female, 0.01)
+    classes = [Moments.of(evidence[chosen][:, used]) for chosen in (~is_female, is_female)]
+    sphere = np.eye(used.sum()) * (np.mean([own.covariance.diagonal() for own in classes]) + 1e-9)
+    fitted = linear.fit(
+        *(Moments(own.mean, own.covariance + _FUSION_SHRINKAGE * sphere) for own in classes)
+    )
     fusion = np.zeros(len(PARTS) + 1)
     fusion[np.append(used, True)] = np.append(fitted.weights, fitted.bias)
     return fusion
