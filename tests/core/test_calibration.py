@@ -48,10 +48,11 @@ def test_score_is_the_documented_formula(model):
     rng, scorer = np.random.default_rng(0), model.calibration.scorer
     vectors = unit(rng.standard_normal((2, model.embedding_size)))
     probe, speaker = Voiceprint(vectors[0], 2.0, 1.0, 12.0), Voiceprint(vectors[1], 15.0, 0.0, 30.0)
-    directions, z = unit(vectors - scorer.centre), 0
+    directions, z = unit(vectors - scorer.centres[::-1]), 0
     for side in directions:
         nearest = sorted(scorer.cohort @ side)[::-1][3 : 3 + scorer.nearest]
-        z += (directions[0] @ directions[1] - np.mean(nearest)) / np.std(nearest)
+        z += (directions[0] @ directions[1] - np.mean(nearest)) / np.std(nearest) / 2
+    z += directions[0] @ directions[1] * scorer.usual[0] - scorer.usual[1]
     p, e = traits_of([probe, speaker]).T
     expected = np.exp(p @ scorer.slope @ e) * z + p @ scorer.offset @ e
     assert model.score(probe, speaker) == pytest.approx(expected, abs=1e-3)
@@ -59,7 +60,9 @@ def test_score_is_the_documented_formula(model):
 
 def test_a_speaker_who_is_in_the_cohort_scores_as_one_who_is_not(model):
     scorer, rng = model.calibration.scorer, np.random.default_rng(0)
-    takes = unit(scorer.cohort[7] + rng.normal(0, 0.03, (2, model.embedding_size))) + scorer.centre
+    takes = (
+        unit(scorer.cohort[7] + rng.normal(0, 0.03, (2, model.embedding_size))) + scorer.centres[0]
+    )
     own = np.argsort(scorer.cohort @ scorer.cohort[7])[-3:]
     scores = []
     for each in (scorer, replace(scorer, cohort=np.delete(scorer.cohort, own, axis=0))):

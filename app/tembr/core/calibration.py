@@ -102,7 +102,12 @@ class Calibration:
         arrays = file.arrays
         nearest = int(file.header["cohort_nearest"])
         scorer = Scorer(
-            arrays["centre"], arrays["cohort"], nearest, arrays["slope"], arrays["offset"]
+            arrays["centres"],
+            arrays["cohort"],
+            nearest,
+            arrays["usual"],
+            arrays["slope"],
+            arrays["offset"],
         )
         return cls(scorer, Tail(**file.header["tail"]))
 

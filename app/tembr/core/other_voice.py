@@ -7,8 +7,9 @@ import numpy as np
 from tembr.core.types import Mask
 from tembr.core.voiceprint import MIN_ENROLMENT_SECONDS, Voiceprint, VoiceprintModel
 
-# The evidence must favour two voices by about 30 to 1.
-OTHER_VOICE_SCORE = -3.5
+# The evidence must favour two voices by about 50 to 1. Any less refuses over 1% of the training
+# corpus's three-clip accounts under a pretrained model.
+OTHER_VOICE_SCORE = -4.0
 _FRAGMENT_SECONDS, _FRAGMENT_SCORE = 1.5, 1.0
 
 

@@ -1,8 +1,11 @@
 """From embeddings to log-likelihood ratios.
 
-c   = the cosine of the two centred embeddings
-z   = (c − μₚ)/σₚ + (c − μₑ)/σₑ        adaptive S-norm: μ and σ of each side's nearest cohort
+c   = the cosine of the two embeddings, each less the centre for its bandwidth
+z   = ½(c − μₚ)/σₚ + ½(c − μₑ)/σₑ + (c − μ̄)/σ̄
 LLR = exp(tₚᵀ·slope·tₑ)·z + tₚᵀ·offset·tₑ    t: each side's length, bandwidth and noise
+
+μ and σ describe a side's cosines with its nearest cohort members (adaptive S-norm). They are noisy,
+so the usual μ̄ and σ̄ get half the say.
 """
 
 from dataclasses import dataclass
@@ -13,10 +16,17 @@ import numpy as np
 from tembr.core.types import Floats, Integers
 
 TERMS = 6
+NARROWNESS = 2  # its row among the traits
 SMALLEST_DEVIATION = 1e-3
 # A cohort has three members for each speaker. The very nearest may be this speaker themself,
 # whose cosines would swell σ and flatten every score.
 SKIPPED_NEAREST = 3
+
+
+def centred(embeddings: Floats, traits: Floats, centres: Floats) -> Floats:
+    """Directions of length one. A telephone line moves every voice the same way; this undoes it."""
+    offsets = embeddings - np.column_stack([1 - traits[NARROWNESS], traits[NARROWNESS]]) @ centres
+    return np.asarray(offsets / (np.linalg.norm(offsets, axis=1, keepdims=True) + 1e-30))
 
 
 @dataclass(frozen=True)
@@ -24,7 +34,7 @@ class Sides:
     """Voiceprints made ready for scoring, as probes or as enrolled speakers."""
 
     directions: Floats  # (sides, dimensions)
-    terms: Floats  # (TERMS, sides): the four traits, 1/σ and μ/σ
+    terms: Floats  # (TERMS, sides): the four traits, 1/σ and μ/σ, each halfway to the usual
 
     def __getitem__(self, rows: Integers | slice) -> "Sides":
         return Sides(self.directions[rows], self.terms[:, rows])
@@ -32,9 +42,10 @@ class Sides:
 
 @dataclass(frozen=True)
 class Scorer:
-    centre: Floats  # (dimensions,)
+    centres: Floats  # (2, dimensions): of wide-band and of telephone speech
     cohort: Floats  # (members, dimensions), centred and of length one
     nearest: int
+    usual: Floats  # 1/σ̄ and μ̄/σ̄
     slope: Floats  # (4, 4)
     offset: Floats  # (4, 4)
 
@@ -44,12 +55,12 @@ class Scorer:
 
     def sides(self, embeddings: Floats, traits: Floats) -> Sides:
         # Double precision, so that a side does not depend on which others share its batch.
-        centred = embeddings.astype(np.float64) - self.centre
-        directions = centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-30)
+        directions = centred(embeddings.astype(np.float64), traits, self.centres)
         cosines = directions @ self._cohort_columns
         nearest = np.sort(cosines, axis=1)[:, -self.nearest - SKIPPED_NEAREST : -SKIPPED_NEAREST]
         deviation = np.maximum(nearest.std(axis=1), SMALLEST_DEVIATION)
-        terms = np.vstack([traits, 1 / deviation, nearest.mean(axis=1) / deviation])
+        own = np.stack([1 / deviation, nearest.mean(axis=1) / deviation])
+        terms = np.vstack([traits, (own + self.usual[:, None]) / 2])
         return Sides(directions.astype(np.float32), terms.astype(np.float32))
 
     def scores(self, probe: Sides, enrolled: Sides) -> Floats:

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from tembr.audio.listener import Treatment
 from tembr.core.errors import TembrError
-from tembr.core.scoring import SKIPPED_NEAREST, SMALLEST_DEVIATION
+from tembr.core.scoring import NARROWNESS, SKIPPED_NEAREST, SMALLEST_DEVIATION, centred
 from tembr.core.types import Floats, Integers, Mask
-from tembr.core.voiceprint import Voiceprint, traits_of, unit
+from tembr.core.voiceprint import Voiceprint, traits_of
 from tembr.manifest import Clip
 
 Prints = Mapping[Treatment, Mapping[Clip, Voiceprint]]
@@ -34,13 +35,23 @@ _NEAREST_SHARE, _FEWEST_NEAREST = 0.15, 50
 
 @dataclass(frozen=True)
 class Cohort:
-    centre: Floats
+    centres: Floats
     members: Floats  # (members, dimensions)
     owners: Integers  # (members,): each one's speaker
     nearest: int
 
+    @cached_property
+    def usual(self) -> Floats:
+        """1/σ and μ/σ of a typical member among the other speakers."""
+        cosines = np.where(self.owners[:, None] == self.owners, -1, self.members @ self.members.T)
+        nearest = np.sort(cosines, axis=1)[:, -self.nearest - SKIPPED_NEAREST : -SKIPPED_NEAREST]
+        deviation = max(nearest.std(axis=1).mean(), SMALLEST_DEVIATION)
+        return np.array([1 / deviation, nearest.mean() / deviation])
+
     def directions(self, prints: Sequence[Voiceprint]) -> Floats:
-        return unit(np.array([each.embedding for each in prints]) - self.centre)
+        return centred(
+            np.array([each.embedding for each in prints]), traits_of(prints), self.centres
+        )
 
     def normalised(
         self, cosines: Floats, directions: Floats, own: Integers, others: Integers
@@ -56,7 +67,7 @@ class Cohort:
             mean = weights @ near[order]
             variance = np.maximum(weights @ near[order] ** 2 - mean**2, SMALLEST_DEVIATION**2)
             result[row] = (cosines[row] - mean) / np.sqrt(variance)
-        return result
+        return np.asarray((result + cosines * self.usual[0] - self.usual[1]) / 2)
 
 
 @dataclass(frozen=True)
@@ -91,17 +102,20 @@ class CalibrationTrials:
 
 def cohort_of(speakers: list[list[Clip]], prints: Prints) -> Cohort:
     members = [
-        (owner, Voiceprint.joined(heard).embedding)
+        (owner, Voiceprint.joined(heard))
         for treatment in _COHORT_TREATMENTS
         for owner, clips in enumerate(speakers)
         if (heard := [prints[treatment][clip] for clip in clips if clip in prints[treatment]])
     ]
-    owners, embeddings = (np.array(column) for column in zip(*members, strict=True))
-    centre = embeddings.mean(axis=0)
+    owners, joined = np.array([owner for owner, _ in members]), [each for _, each in members]
+    embeddings, traits = np.array([each.embedding for each in joined]), traits_of(joined)
+    # The added share makes a bandwidth that no recording has take the mean of all.
+    shares = np.stack([1 - traits[NARROWNESS], traits[NARROWNESS]]) + 1 / len(members)
+    centres = shares @ embeddings / shares.sum(axis=1, keepdims=True)
     # In a small cohort, a few members that resemble a speaker must not set the whole scale.
     usable = len(members) - 2 * len(_COHORT_TREATMENTS) - SKIPPED_NEAREST
     nearest = max(round(_NEAREST_SHARE * len(members)), min(_FEWEST_NEAREST, usable), 2)
-    return Cohort(centre, unit(embeddings - centre), owners, nearest)
+    return Cohort(centres, centred(embeddings, traits, centres).astype(np.float32), owners, nearest)
 
 
 def trials_of(

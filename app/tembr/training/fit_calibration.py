@@ -105,7 +105,7 @@ def fit_calibration(clips: Sequence[Clip], prints: Prints) -> tuple[Calibration,
         "conditions": {name: _expected(conditions[name], llrs[name], threshold) for name in llrs},
     }
     return Calibration(
-        Scorer(cohort.centre, cohort.members, cohort.nearest, slope, offset), tail
+        Scorer(cohort.centres, cohort.members, cohort.nearest, cohort.usual, slope, offset), tail
     ), measured
 
 
