@@ -7,9 +7,11 @@ import numpy as np
 from tembr.core.types import Mask
 from tembr.core.voiceprint import MIN_ENROLMENT_SECONDS, Voiceprint, VoiceprintModel
 
-# The evidence must favour two voices by about 50 to 1. Any less refuses over 1% of the training
+# The evidence must favour two voices by about 150 to 1. Any less refuses over 1% of the training
 # corpus's three-clip accounts under a pretrained model.
-OTHER_VOICE_SCORE = -4.0
+_BATCH_SCORE = -5.0
+# An addition faces one comparison, where a batch faces many.
+_ADDITION_SCORE = -3.5
 _FRAGMENT_SECONDS, _FRAGMENT_SCORE = 1.5, 1.0
 
 
@@ -37,7 +39,7 @@ def other_voice(model: VoiceprintModel, batch: Sequence[Voiceprint]) -> int | No
         fits.append((score, int(group.argmax())))
     score, index = min(fits, key=lambda fit: fit[0])
     # Of two recordings neither is the odd one, so the later is named.
-    return (1 if len(batch) == 2 else index) if score < OTHER_VOICE_SCORE else None
+    return (1 if len(batch) == 2 else index) if score < _BATCH_SCORE else None
 
 
 def may_join(model: VoiceprintModel, new: Voiceprint, known: Voiceprint) -> bool:
@@ -46,5 +48,5 @@ def may_join(model: VoiceprintModel, new: Voiceprint, known: Voiceprint) -> bool
     is_fragment = new.speech_seconds < _FRAGMENT_SECONDS
     can_match = known.speech_seconds >= MIN_ENROLMENT_SECONDS
     return model.score(new, known) >= (
-        _FRAGMENT_SCORE if is_fragment and can_match else OTHER_VOICE_SCORE
+        _FRAGMENT_SCORE if is_fragment and can_match else _ADDITION_SCORE
     )
