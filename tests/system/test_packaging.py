@@ -8,7 +8,7 @@ import yaml
 
 from tembr.settings import Settings
 from tests.support.calls import enrol_two, who
-from tests.support.programs import Server, environment, program
+from tests.support.programs import Server, program
 from tests.support.sounds import ROOT
 
 SERVE_FROM = """
@@ -46,26 +46,25 @@ def test_the_wheel_holds_every_file_and_serves_by_itself_without_pytorch(tmp_pat
         assert "<title>Tembr" in server.client.get("/").text
 
 
-def compose(*arguments, **settings):
-    command = [program("docker-compose"), "--env-file", "/dev/null", *arguments, "config"]
-    result = subprocess.run(
-        command, cwd=ROOT, env=environment(**settings), capture_output=True, text=True
-    )
+def compose(tmp_path, *arguments):
+    (tmp_path / "env").touch()  # in place of a developer's own .env
+    command = [program("docker-compose"), "--env-file", tmp_path / "env", *arguments, "config"]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     return yaml.safe_load(result.stdout)["services"]
 
 
-def test_compose_runs_one_container_by_default_and_holds_no_secret():
-    services = compose()
-    assert list(services) == ["tembr"]
+def test_compose_runs_one_container_by_default_and_holds_no_secret(tmp_path):
+    services = compose(tmp_path)
+    assert [name for name in services if not services[name].get("profiles")] == ["tembr"]
     assert not any(services["tembr"]["environment"].values())
     fixed_by_the_image = {"local", "host", "port", "data_dir", "database_url"}
     passed = {name.removeprefix("TEMBR_").lower() for name in services["tembr"]["environment"]}
     assert passed == set(Settings.model_fields) - fixed_by_the_image
 
 
-def test_compose_profile_has_postgres_two_replicas_and_a_proxy():
-    services = compose("--profile", "replicas")
+def test_compose_profile_has_postgres_two_replicas_and_a_proxy(tmp_path):
+    services = compose(tmp_path, "--profile", "replicas")
     assert {"postgres", "replica", "proxy"} < set(services)
     assert services["replica"]["deploy"]["replicas"] == 2
     assert not services["postgres"]["environment"]["POSTGRES_PASSWORD"]

@@ -15,7 +15,7 @@ from tembr.progress import track
 from tembr.training.augment import Augmenter
 from tembr.training.network import VoiceNetwork
 
-VOICEPRINT_SIZE = 256
+VOICEPRINT_SIZE = 512
 _PIECE_SAMPLES, _MOST_PIECES, _LENGTH_STEP = 40_000, 7, 1600
 _AUGMENTED_SHARE = 0.7
 _RIDGE = 0.4
