@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,9 +25,8 @@ from tembr.training.pretrained import FRONT_ENDS, imported
 
 
 def _served(server: Server, path: str, clips: Sequence[Samples]) -> Rival:
-    return Rival(
-        server.send, [request("POST", path, wav(clip)) for clip in clips], server.cpu_seconds
-    )
+    sent = [request("POST", path, wav(clip)) for clip in clips]
+    return Rival(partial(server.send, connection=server.connection()), sent, server.cpu_seconds)
 
 
 def enrol_each(server: Server, clips: Sequence[Samples]) -> None:

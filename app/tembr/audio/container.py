@@ -1,10 +1,10 @@
 """Opens an upload with FFmpeg, and measures it without decoding."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import BinaryIO, TypeAlias
 
 import av
 from av.audio.stream import AudioStream
@@ -28,7 +28,10 @@ _OPTIONS = {
 # Encoder delay and padding make stated lengths differ from true ones by less than this.
 LENGTH_TOLERANCE_SECONDS = 0.3
 _PIPE_LENGTH = 0x7FFF0000
+_MOST_KEPT_BYTES = 2**20
 _OGG_PAGE_BYTES = 65_307
+
+Packet: TypeAlias = "av.Packet[AudioStream]"
 
 
 def unreadable() -> TembrError:
@@ -55,7 +58,7 @@ class _Nameless:
 
 
 @contextmanager
-def opened(file: BinaryIO) -> Iterator[tuple[InputContainer, AudioStream]]:
+def _opened(file: BinaryIO) -> Iterator[tuple[InputContainer, AudioStream]]:
     if not file.seek(0, os.SEEK_END):
         raise TembrError("empty_file", "The file is empty.")
     file.seek(0)
@@ -72,26 +75,39 @@ def opened(file: BinaryIO) -> Iterator[tuple[InputContainer, AudioStream]]:
         yield container, stream
 
 
-def packets(container: InputContainer, stream: AudioStream) -> Iterator["av.Packet[AudioStream]"]:
+def _demuxed(container: InputContainer, stream: AudioStream) -> Iterator[Packet]:
     """The stream's packets, as far as the container is whole."""
     # PyAV raises IndexError for a stream that a damaged container announces late.
     with suppress(av.FFmpegError, IndexError):
         yield from container.demux(stream)
 
 
+def packets(file: BinaryIO) -> Iterator[Packet]:
+    with _opened(file) as (container, stream):
+        yield from _demuxed(container, stream)
+
+
 @dataclass(frozen=True)
-class Extent:
+class Source:
+    packets: Iterable[Packet]
     seconds: Seconds
     cut_short: bool
     skips_pauses: bool  # AMR marks a pause with packets that decode to nothing
 
 
-def measure(file: BinaryIO, *, limit_seconds: Seconds) -> Extent:
-    """Adds up the packets' lengths, since headers can be wrong. Stops once past the limit."""
-    with opened(file) as (container, stream):
+def measure(file: BinaryIO, *, limit_seconds: Seconds, keep_in: ExitStack | None) -> Source:
+    """Adds up the packets' lengths, since headers can be wrong. Stops once past the limit.
+
+    With `keep_in`, a small file stays open there, which spares a second pass over it.
+    """
+    keeping = keep_in if file.seek(0, os.SEEK_END) <= _MOST_KEPT_BYTES else None
+    with ExitStack() as own:
+        container, stream = (keeping or own).enter_context(_opened(file))
         tick_seconds = float(stream.time_base or 0)
-        seconds, last_is_partial = 0.0, False
-        for packet in packets(container, stream):
+        kept, seconds, last_is_partial = [], 0.0, False
+        for packet in _demuxed(container, stream):
+            if keeping:
+                kept.append(packet)
             if packet.size:
                 seconds += max(packet.duration or 0, 0) * tick_seconds
                 last_is_partial = packet.is_corrupt
@@ -102,7 +118,7 @@ def measure(file: BinaryIO, *, limit_seconds: Seconds) -> Extent:
             stated_seconds = (container.duration or 0) / av.time_base
         format_name, skips_pauses = container.format.name, "amr" in stream.codec_context.name
     cut_short = _is_cut(file, format_name, stated_seconds - seconds, last_is_partial)
-    return Extent(seconds, cut_short, skips_pauses)
+    return Source(kept if keeping else packets(file), seconds, cut_short, skips_pauses)
 
 
 def _is_cut(file: BinaryIO, format_name: str, missing_seconds: Seconds, partial: bool) -> bool:

@@ -1,17 +1,16 @@
 """Decodes audio in blocks of bounded size, at the one rate that the models take."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
 
 import av
 import numpy as np
 import soxr
 
-from tembr.audio.container import opened, packets, unreadable
+from tembr.audio.container import Packet, packets, unreadable
 from tembr.core.errors import TembrError
 from tembr.core.types import RATE_HZ, Floats, Samples
 
@@ -29,11 +28,10 @@ class Block:
     clipped_share: Floats  # (channels,)
 
 
-def _frames(file: BinaryIO) -> Iterator[av.AudioFrame]:
-    with opened(file) as (container, stream):
-        for packet in packets(container, stream):
-            with suppress(av.FFmpegError):  # one damaged packet need not cost the rest
-                yield from packet.decode()
+def _frames(source: Iterable[Packet]) -> Iterator[av.AudioFrame]:
+    for packet in source:
+        with suppress(av.FFmpegError):  # one damaged packet need not cost the rest
+            yield from packet.decode()
 
 
 def _chunks(frames: Iterator[av.AudioFrame]) -> Iterator[Floats]:
@@ -70,8 +68,8 @@ def _block(pieces: list[Floats], peaks: list[Floats], source_samples: int) -> Bl
     return Block(np.ascontiguousarray(np.concatenate(pieces).T), clipped / source_samples)
 
 
-def blocks(file: BinaryIO) -> Iterator[Block]:
-    frames = _frames(file)
+def blocks(source: Iterable[Packet]) -> Iterator[Block]:
+    frames = _frames(source)
     first = next(frames, None)
     if first is None:
         raise TembrError("unreadable_audio", "The file holds no audio that can be decoded.")
@@ -112,7 +110,7 @@ def read_whole(path: Path, channel: int | None = None) -> Samples:
     """One channel of a file to train on, speech or not: the loudest, if none is named."""
     try:
         with path.open("rb") as file:
-            decoded = list(blocks(file))
+            decoded = list(blocks(packets(file)))
         require_channel(decoded[0], channel)
     except TembrError as error:
         raise TembrError(error.code, f"{path}: {error.detail}") from error

@@ -10,6 +10,7 @@ from typing import Literal
 
 import numpy as np
 
+from tembr.audio.container import packets
 from tembr.audio.decode import Block, blocks, read_whole
 from tembr.audio.degrade import add_noise, one_of, piece_of, telephone
 from tembr.audio.speech import MIN_SPEECH_SECONDS, Speech, find_speech
@@ -64,7 +65,7 @@ class Listener:
         name = f"{clip.speaker}/{clip.path.name}".encode(errors="replace")
         rng = np.random.default_rng(zlib.crc32(name))
         with clip.path.open("rb") as file:
-            for block in islice(blocks(file), 1 if treatment in _CUT_SECONDS else None):
+            for block in islice(blocks(packets(file)), 1 if treatment in _CUT_SECONDS else None):
                 sides = [self._treated(side, treatment, rng) for side in block.samples]
                 yield Block(np.stack(sides), block.clipped_share)
 

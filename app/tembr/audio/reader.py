@@ -1,10 +1,11 @@
 """Reads the files of one request, within its allowance of audio."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from tembr.audio.container import LENGTH_TOLERANCE_SECONDS, Extent, measure
+from tembr.audio.container import LENGTH_TOLERANCE_SECONDS, Source, measure
 from tembr.audio.decode import Block, blocks
 from tembr.audio.speech import Speech, find_speech
 from tembr.core.detector import SpeechDetector
@@ -31,16 +32,24 @@ class Reader:
 
     def read(self, uploads: Sequence[Upload], channel: int | None) -> Iterator[Recording]:
         """One recording at a time, so that memory does not grow with their number."""
-        extents: list[Extent] = []
+        sources: list[Source] = []
         try:
-            for index, upload in enumerate(uploads):  # noqa: B007 (the handler reads `index`)
-                extents.append(measure(upload.file, limit_seconds=self._allowed_seconds))
-                self._check(sum(extent.seconds for extent in extents))
-            spent_seconds = 0.0
-            for index, upload in enumerate(uploads):
-                recording, seconds = self._decode(upload, extents[index], channel, spent_seconds)
-                spent_seconds += max(seconds, extents[index].seconds)
-                yield recording
+            with ExitStack() as stack:
+                keep_in = stack if len(uploads) == 1 else None
+                for index in range(len(uploads)):
+                    sources.append(
+                        measure(
+                            uploads[index].file,
+                            limit_seconds=self._allowed_seconds,
+                            keep_in=keep_in,
+                        )
+                    )
+                    self._check(sum(source.seconds for source in sources))
+                spent_seconds = 0.0
+                for index in range(len(uploads)):
+                    recording, seconds = self._decode(sources[index], channel, spent_seconds)
+                    spent_seconds += max(seconds, sources[index].seconds)
+                    yield recording
         except TembrError as error:
             raise error.about_file(index, uploads[index].name) from error
 
@@ -57,19 +66,19 @@ class Reader:
             )
 
     def _decode(
-        self, upload: Upload, extent: Extent, channel: int | None, spent_seconds: Seconds
+        self, source: Source, channel: int | None, spent_seconds: Seconds
     ) -> tuple[Recording, Seconds]:
         seconds, damaged = 0.0, False
 
         def counted() -> Iterator[Block]:
             # Packets can understate their length, so the decoded samples are counted as well.
             nonlocal seconds, damaged
-            for block in blocks(upload.file):
+            for block in blocks(source.packets):
                 seconds += block.samples.shape[1] / RATE_HZ
                 self._check(spent_seconds + seconds)
                 yield block
-            lost_seconds = 0 if extent.skips_pauses else extent.seconds - seconds
+            lost_seconds = 0 if source.skips_pauses else source.seconds - seconds
             damaged = lost_seconds > LENGTH_TOLERANCE_SECONDS
 
         speech = find_speech(counted(), self.detector, channel)
-        return Recording(speech, extent.cut_short or damaged), seconds
+        return Recording(speech, source.cut_short or damaged), seconds

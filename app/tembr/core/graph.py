@@ -13,8 +13,9 @@ class Graph:
         options = onnxruntime.SessionOptions()
         # Requests already fill the cores, and one thread always sums in the same order.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
-        # Both keep memory for each input length that they have seen.
-        options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+        # A pattern is kept for each input length ever seen. The arena is bounded, because
+        # callers never pass more than half a minute at once.
+        options.enable_mem_pattern = False
         options.log_severity_level = 4  # failures reach us as exceptions
         self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
         self.inputs = self._session.get_inputs()

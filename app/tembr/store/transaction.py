@@ -22,7 +22,8 @@ from tembr.store.records import (
 
 PAGE_SPEAKERS = 500
 HASH_SECRET_OWNER = ""  # no speaker has an empty id
-_HEAD = sa.select(schema.state)
+# Every request asks this, so it is spared SQLAlchemy's compiler.
+_HEAD = f"SELECT {', '.join(schema.state.c.keys())} FROM state"
 _speakers, _recordings, _changes = schema.speakers.c, schema.recordings.c, schema.changes.c
 
 
@@ -59,7 +60,7 @@ def _wrong_key(stored_check: str, cipher: Cipher) -> TembrError:
 class Reader:
     def __init__(self, connection: sa.Connection, cipher: Cipher) -> None:
         self.connection, self.cipher = connection, cipher
-        row = connection.execute(_HEAD).one()
+        row = connection.exec_driver_sql(_HEAD).one()
         if not cipher.opens(row.key_check):
             raise _wrong_key(row.key_check, cipher)
         secret = cipher.open(row.hash_secret, HASH_SECRET_OWNER)
