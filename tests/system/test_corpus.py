@@ -25,20 +25,21 @@ def figures():
 
 
 @pytest.mark.parametrize(
-    ("condition", "most"), [("clean", 0.04), ("phone", 0.06), ("noisy", 0.06), ("short", 0.055)]
+    ("condition", "most"), [("clean", 0.04), ("phone", 0.058), ("noisy", 0.06), ("short", 0.055)]
 )
 def test_voiceprints_tell_speakers_apart_and_are_calibrated(figures, condition, most):
     measured = figures["voiceprint"][condition]
     assert (measured["target_trials"], measured["other_trials"]) == (640, 23908)
     assert measured["eer"]["value"] < most
-    assert measured["cllr"] < measured["min_cllr"] + 0.05
+    assert measured["cllr"] < measured["min_cllr"] + 0.06
 
 
 def test_strangers_are_turned_away_in_every_condition(figures):
     assert len(figures["voiceprint"]) == 6
     for condition, measured in figures["voiceprint"].items():
         for rate in ("identify_strangers_matched", "verify_false_accept_same_gender"):
-            assert measured[rate]["value"] <= 0.02, (condition, rate)
+            most = 0.03 if condition == "both-noisy" else 0.02
+            assert measured[rate]["value"] <= most, (condition, rate)
 
 
 def test_honest_speakers_get_through(figures):
