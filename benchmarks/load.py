@@ -40,11 +40,16 @@ def _drive(
 
 def throughput(clips: Sequence[Samples], scratch: Path) -> Iterator[Row]:
     requests = [request("POST", "/identify", wav(clip)) for clip in clips]
-    with closing(Server(scratch / "load")) as server:
+    with closing(Server(scratch / "load")) as server, closing(Server(scratch / "load")) as replica:
         enrol_each(server, clips)
         rounds = [
             [_drive(server, requests, 400, clients) for clients in (1, _CLIENTS)] for _ in range(3)
         ]
+        with ThreadPoolExecutor(2) as pool:
+            halves = pool.map(
+                lambda each: _drive(each, requests, 600, _CLIENTS // 2), (server, replica)
+            )
+            shared = 2 * min(half[0] for half in halves)
     alone, together = zip(*rounds, strict=True)
     one, eight = (np.median([run[0] for run in runs]) for runs in (alone, together))
     yield Row(
@@ -54,6 +59,7 @@ def throughput(clips: Sequence[Samples], scratch: Path) -> Iterator[Row]:
         f"{eight / one:.2f}",
         "≥ 1.6",
     )
+    yield Row("The same, over two processes", f"{shared:.0f}", f"{one:.0f}", f"{shared / one:.2f}")
     yield Row("Cores taken by the eight clients", f"{np.median([run[2] for run in together]):.2f}")
     for name, runs in (("one client", alone), ("eight clients", together)):
         p50, p99 = np.percentile([run[1] for run in runs], [50, 99])
