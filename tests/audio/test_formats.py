@@ -61,6 +61,21 @@ FORMS = {
     "a browser's webm": lambda: encoded(JOHN, "webm", "libopus", options={"live": "1"}),
     "mp4 video": lambda: encoded(JOHN, "mp4", "aac", picture="libx264"),
     "matroska video": lambda: encoded(JOHN, "matroska", "libopus", picture="mpeg4"),
+    **{
+        f"{container} with {codec}": lambda pair=(container, codec): encoded(
+            JOHN, *pair, rate_hz=44100
+        )
+        for container, codec in (
+            ("wv", "wavpack"),
+            ("avi", "mp2"),
+            ("asf", "wmav2"),
+            ("flv", "aac"),
+            ("mpeg", "mp2"),
+            ("mpegts", "aac"),
+            ("3gp", "aac"),
+            ("mov", "alac"),
+        )
+    },
     "very quiet": lambda: saved(JOHN / 100),
     "very quiet float": lambda: saved(JOHN / 1e4, subtype="FLOAT"),
     "clipped": lambda: saved(np.clip(JOHN * 6, -1, 1)),

@@ -38,7 +38,9 @@ def encoded(samples, format, codec, *, rate_hz=48000, picture=None, options=None
     buffer = io.BytesIO()
     with av.open(buffer, "w", format, options=options) as container:
         container.metadata["title"] = "Дзвінок"
-        sound = container.add_stream(codec, rate_hz, layout="mono") if codec else None
+        sound = (
+            container.add_stream(codec, rate_hz, layout="mono", bit_rate=64000) if codec else None
+        )
         if picture:
             video = container.add_stream(picture, 5, width=64, height=64)
             video.pix_fmt = "yuvj420p" if picture == "mjpeg" else "yuv420p"

@@ -1,6 +1,7 @@
 """Turns a trained network into the ONNX graph that serving runs."""
 
 import io
+import logging
 import tempfile
 import warnings
 from collections.abc import Iterable
@@ -67,6 +68,8 @@ def in_integers(graph: bytes, log_mels: Iterable[Floats]) -> bytes:
         products = [
             node.name for node in onnx.load(stem).graph.node if "embedding" not in node.name
         ]
+        # The second pass warns of the first, which is as intended.
+        logging.root.addFilter(lambda record: "already quantized" not in record.getMessage())
         quantization.quantize_dynamic(
             stem,
             whole,
