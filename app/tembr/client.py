@@ -24,6 +24,12 @@ class ServiceError(Exception):
         super().__init__(problem.detail)
         self.problem = problem
 
+    @property
+    def cause(self) -> str:
+        """The detail without its opening words about the file, for a caller who names it."""
+        problem = self.problem
+        return problem.detail.removeprefix(f"File {problem.file_index} ({problem.file_name!r}): ")
+
 
 class Client:
     """Raises `ServiceError` for an error reply, and `httpx.TransportError` if none arrives."""

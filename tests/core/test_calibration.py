@@ -8,7 +8,8 @@ from scipy.stats import norm
 from tembr.core.calibration import Tail, finest_rate, speakers_needed
 from tembr.core.errors import TembrError
 from tembr.core.metrics import Ranking
-from tembr.core.voiceprint import Voiceprint, traits_of, unit
+from tembr.core.scoring import unit
+from tembr.core.voiceprint import Voiceprint, traits_of
 from tembr.manifest import Clip
 from tembr.training.calibration_trials import TREATMENTS
 from tembr.training.fit_calibration import fit_calibration

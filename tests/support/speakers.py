@@ -5,8 +5,9 @@ import time
 import numpy as np
 
 from tembr.core.quality import Quality
+from tembr.core.scoring import unit
 from tembr.core.spectrum import Spectra
-from tembr.core.voiceprint import Voiceprint, unit
+from tembr.core.voiceprint import Voiceprint
 from tembr.store.records import StoredRecording, StoredSpeaker
 from tembr.store.transaction import Erasure
 

@@ -72,9 +72,7 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 
 def install(app: FastAPI) -> None:
-    @app.exception_handler(TembrError)
-    async def refused(request: Request, error: TembrError) -> Response:
-        return problem(error, request.state.request_id)
+    """For FastAPI's own errors. Envelope answers every TembrError."""
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:

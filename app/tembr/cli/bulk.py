@@ -54,7 +54,7 @@ def _sent(
                 refused.update({str(clip.path): cause for clip in clips})
                 return
             culprit = problem.file_index or 0
-            cause = problem.detail.removeprefix(f"File {culprit} ({problem.file_name!r}): ")
+            cause = error.cause
         refused[str(clips.pop(culprit).path)] = cause
 
 

@@ -79,7 +79,7 @@ def _each(files: Sequence[Path], ask: Callable[[Path], "BaseModel"]) -> list[dic
         except ServiceError as error:
             if error.problem.file_index is None:
                 raise
-            cause = error.problem.detail.removeprefix(f"File 0 ({error.problem.file_name!r}): ")
+            cause = error.cause
         remark(f"Error: {file}: {cause}")
         results.append({"file": str(file), "error": cause})
     return results

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from tembr.core.types import Mask
-from tembr.core.voiceprint import MIN_ENROLMENT_SECONDS, Voiceprint, VoiceprintModel
+from tembr.core.voiceprint import Voiceprint, VoiceprintModel
 
 # The evidence must favour two voices by about 150 to 1. Any less refuses over 1% of the training
 # corpus's three-clip accounts under a pretrained model.
@@ -46,7 +46,6 @@ def may_join(model: VoiceprintModel, new: Voiceprint, known: Voiceprint) -> bool
     """A fragment is too short ever to be plainly someone else, so a stranger could creep into an
     enrolment piece by piece. It must show that it is the speaker instead."""
     is_fragment = new.speech_seconds < _FRAGMENT_SECONDS
-    can_match = known.speech_seconds >= MIN_ENROLMENT_SECONDS
     return model.score(new, known) >= (
-        _FRAGMENT_SCORE if is_fragment and can_match else _ADDITION_SCORE
+        _FRAGMENT_SCORE if is_fragment and known.ready else _ADDITION_SCORE
     )

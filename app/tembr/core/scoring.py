@@ -23,10 +23,19 @@ SMALLEST_DEVIATION = 1e-3
 SKIPPED_NEAREST = 3
 
 
+def unit(vectors: Floats) -> Floats:
+    return np.asarray(vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-30))
+
+
+def nearest_of(cosines: Floats, count: int) -> Floats:
+    """(sides, count) from (sides, members): the cosines that S-norm describes."""
+    return np.sort(cosines, axis=1)[:, -count - SKIPPED_NEAREST : -SKIPPED_NEAREST]
+
+
 def centred(embeddings: Floats, traits: Floats, centres: Floats) -> Floats:
     """Directions of length one. A telephone line moves every voice the same way; this undoes it."""
     offsets = embeddings - np.column_stack([1 - traits[NARROWNESS], traits[NARROWNESS]]) @ centres
-    return np.asarray(offsets / (np.linalg.norm(offsets, axis=1, keepdims=True) + 1e-30))
+    return unit(offsets)
 
 
 @dataclass(frozen=True)
@@ -57,7 +66,7 @@ class Scorer:
         # Double precision, so that a side does not depend on which others share its batch.
         directions = centred(embeddings.astype(np.float64), traits, self.centres)
         cosines = directions @ self._cohort_columns
-        nearest = np.sort(cosines, axis=1)[:, -self.nearest - SKIPPED_NEAREST : -SKIPPED_NEAREST]
+        nearest = nearest_of(cosines, self.nearest)
         deviation = np.maximum(nearest.std(axis=1), SMALLEST_DEVIATION)
         own = np.stack([1 / deviation, nearest.mean(axis=1) / deviation])
         terms = np.vstack([traits, (own + self.usual[:, None]) / 2])

@@ -13,16 +13,12 @@ from tembr.core.features import FrontEnd
 from tembr.core.graph import Graph
 from tembr.core.model_file import ModelFile, reading
 from tembr.core.quality import NARROW_BANDWIDTH_HZ, Quality
-from tembr.core.scoring import Sides
+from tembr.core.scoring import Sides, unit
 from tembr.core.types import Floats, Seconds
 
 MIN_ENROLMENT_SECONDS = 3.0
 # A graph's memory grows with its input, so long speech goes through in pieces.
 _PIECE_FRAMES = 2000
-
-
-def unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-30))
 
 
 def embed(graph: Graph, features: Floats) -> Floats:
@@ -41,6 +37,11 @@ class Voiceprint:
     speech_seconds: Seconds
     narrow_share: float  # of the speech that came through a telephone band
     snr_db: float
+
+    @property
+    def ready(self) -> bool:
+        """Has enough speech to be matched."""
+        return self.speech_seconds >= MIN_ENROLMENT_SECONDS
 
     @classmethod
     def of(cls, embedding: Floats, quality: Quality) -> "Voiceprint":

@@ -24,10 +24,13 @@ _SETTINGS = (0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001, 0.0005, 0.0001)
 _DET_TICKS = {float(ndtri(share / 100)): f"{share:g}" for share in (0.01, 0.1, 1, 2, 5, 10, 20, 50)}
 _LENGTH_EDGES_SECONDS = (0, 2, 4, 8, 1000)
 _DECISION_COLUMNS = {
-    "verify_false_accept": "Verify: impostors passed",
-    "verify_false_reject": "Verify: owners refused",
-    "identify_strangers_matched": "Identify: strangers matched",
-    "identify_right": "Identify: rightly matched",
+    key: tables.VOICEPRINT_ROWS[key]
+    for key in (
+        "verify_false_accept",
+        "verify_false_reject",
+        "identify_strangers_matched",
+        "identify_right",
+    )
 }
 _SPECTRA_A_CHART = 8
 _STYLE = """

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 _WORST_SHOWN = 10
-_VOICEPRINT_ROWS = {
+VOICEPRINT_ROWS = {
     "eer": "Equal error rate",
     "top_1": "Top-1",
     "cllr": "Cllr",
@@ -40,9 +40,7 @@ def voiceprint_grids(figures: Mapping[str, Any]) -> Iterator[Grid]:
     if not (conditions := figures["voiceprint"]):
         return
     columns = list(conditions.values())
-    rows = [
-        [title, *(column[key] for column in columns)] for key, title in _VOICEPRINT_ROWS.items()
-    ]
+    rows = [[title, *(column[key] for column in columns)] for key, title in VOICEPRINT_ROWS.items()]
     for key, title in (
         ("eer_by_group", "Equal error rate, {}"),
         ("strangers_matched_by_gallery_size", "Strangers matched, {} enrolled"),

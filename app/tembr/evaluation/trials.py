@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tembr.core.metrics import REFUSED, Ranking
 from tembr.core.types import Floats, Mask
-from tembr.core.voiceprint import MIN_ENROLMENT_SECONDS, Voiceprint, VoiceprintModel
+from tembr.core.voiceprint import Voiceprint, VoiceprintModel
 from tembr.evaluation.rates import Rate, resamplings, with_interval
 from tembr.manifest import Clip
 
@@ -76,13 +76,9 @@ def scored(
     if any(heard) and any(enrolled):
         block = np.ix_(*([each is not None for each in side] for side in (heard, enrolled)))
         scores[block] = score(list(filter(None, heard)), list(filter(None, enrolled)))
-    seconds = [
-        np.array([each.speech_seconds if each else 0.0 for each in side])
-        for side in (heard, enrolled)
-    ]
-    return Trials(
-        list(probes), list(speakers), scores, seconds[0], seconds[1] >= MIN_ENROLMENT_SECONDS
-    )
+    seconds = np.array([each.speech_seconds if each else 0.0 for each in heard])
+    ready = np.array([each is not None and each.ready for each in enrolled], bool)
+    return Trials(list(probes), list(speakers), scores, seconds, ready)
 
 
 def model_scores(

@@ -10,7 +10,7 @@ from tembr.core.calibration import Tail
 from tembr.core.metrics import REFUSED
 from tembr.core.other_voice import other_voice
 from tembr.core.types import Mask
-from tembr.core.voiceprint import MIN_ENROLMENT_SECONDS, Voiceprint, VoiceprintModel
+from tembr.core.voiceprint import Voiceprint, VoiceprintModel
 from tembr.evaluation.rates import Rate, rate
 from tembr.evaluation.trials import Prints, Trials, labels, model_scores
 from tembr.manifest import Clip, by_speaker
@@ -149,7 +149,7 @@ def gallery_growth(
     false_accept_rate: float,
 ) -> dict[str, Rate | None]:
     """How often a stranger matches anyone, in random galleries of each size."""
-    ready = [each for each in fillers if each.speech_seconds >= MIN_ENROLMENT_SECONDS]
+    ready = [each for each in fillers if each.ready]
     if not ready or not strangers:
         return {}
     scores, rng = model_scores(model, list(strangers.values()), ready), np.random.default_rng(0)

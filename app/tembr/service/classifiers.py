@@ -73,9 +73,9 @@ class Classifiers:
             )
         if not speakers:
             return None
-        names = [speaker.id for speaker in speakers]
+        names, kept = [speaker.id for speaker in speakers], _kept(path, stamp)
         if panel is None:
-            file = _kept(path, stamp) or _packed(
+            file = kept or _packed(
                 PairwiseClassifiers.fit([self.model.moments(own, method) for own in spectra]),
                 method,
                 len(speakers),
@@ -83,7 +83,7 @@ class Classifiers:
             )
             panel = Panel(names, PairwiseClassifiers(**file.arrays), file)
             self._cache = {**dict(list(self._cache.items())[1 - _MOST_CACHED :]), stamp: panel}
-        if path and not _kept(path, stamp):
+        if path and not kept:
             self._keep(panel.file, path, reader.head.stamp)
         return panel
 

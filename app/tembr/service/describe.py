@@ -34,7 +34,7 @@ def summary(stored: StoredSpeaker) -> replies.SpeakerSummary:
     seconds = stored.voiceprint.speech_seconds
     return replies.SpeakerSummary(
         speaker_id=stored.id,
-        status=status(seconds >= MIN_ENROLMENT_SECONDS),
+        status=status(stored.voiceprint.ready),
         speech_seconds=seconds,
         needed_seconds=round(max(MIN_ENROLMENT_SECONDS - seconds, 0), 2),
         recording_count=stored.recordings,

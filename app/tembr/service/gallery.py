@@ -9,7 +9,7 @@ import numpy as np
 from tembr.core.errors import TembrError
 from tembr.core.scoring import TERMS, Sides
 from tembr.core.types import Floats, Integers
-from tembr.core.voiceprint import MIN_ENROLMENT_SECONDS, Voiceprint, VoiceprintModel
+from tembr.core.voiceprint import Voiceprint, VoiceprintModel
 from tembr.service.shared_lock import SharedLock
 from tembr.store.records import StoredSpeaker
 
@@ -94,7 +94,7 @@ class Gallery:
             self._row_of_id[speaker.id] = self._row_of_serial[speaker.serial] = row
             self._ids.append(speaker.id)
             self._serials.append(speaker.serial)
-            self._ready.append(speaker.voiceprint.speech_seconds >= MIN_ENROLMENT_SECONDS)
+            self._ready.append(speaker.voiceprint.ready)
 
     def search(
         self, probe: Voiceprint | None, count: int, among: Sequence[str] | None

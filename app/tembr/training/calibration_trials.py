@@ -8,7 +8,7 @@ import numpy as np
 
 from tembr.audio.listener import Treatment
 from tembr.core.errors import TembrError
-from tembr.core.scoring import NARROWNESS, SKIPPED_NEAREST, SMALLEST_DEVIATION, centred
+from tembr.core.scoring import NARROWNESS, SKIPPED_NEAREST, SMALLEST_DEVIATION, centred, nearest_of
 from tembr.core.types import Floats, Integers, Mask
 from tembr.core.voiceprint import Voiceprint, traits_of
 from tembr.manifest import Clip
@@ -44,7 +44,7 @@ class Cohort:
     def usual(self) -> Floats:
         """1/σ and μ/σ of a typical member among the other speakers."""
         cosines = np.where(self.owners[:, None] == self.owners, -1, self.members @ self.members.T)
-        nearest = np.sort(cosines, axis=1)[:, -self.nearest - SKIPPED_NEAREST : -SKIPPED_NEAREST]
+        nearest = nearest_of(cosines, self.nearest)
         deviation = max(nearest.std(axis=1).mean(), SMALLEST_DEVIATION)
         return np.array([1 / deviation, nearest.mean() / deviation])
 

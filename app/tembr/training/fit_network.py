@@ -1,6 +1,6 @@
 """Teaches the voiceprint network to tell the training speakers apart."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,12 +47,12 @@ def _crop(voice: Samples, speed: float, seconds: Seconds, rng: np.random.Generat
 
 
 def _batch(
-    voices: Sequence[Samples],
     augment: Augmenter,
     recipe: Recipe,
     seconds: Seconds,
     rng: np.random.Generator,
 ) -> tuple[Tensor, Tensor]:
+    voices = augment.voices
     # Long speakers have more to teach, but must not crowd out the many short ones.
     shares = np.array([len(voice) for voice in voices]) ** 0.7
     pairs = recipe.batch_size // 2
@@ -67,7 +67,7 @@ def _batch(
 
 
 def _margin_loss(
-    embeddings: Tensor, centres: Tensor, labels: Tensor, margin: Tensor, scale: float
+    embeddings: Tensor, centres: Tensor, labels: Tensor, margin: float, scale: float
 ) -> Tensor:
     """Additive-margin softmax over the cosines to every speaker's centre."""
     cosines = (functional.normalize(embeddings) @ functional.normalize(centres).T).float()
@@ -83,30 +83,26 @@ def _pair_loss(embeddings: Tensor, labels: Tensor, scale: float) -> Tensor:
     return functional.cross_entropy((scale * unit @ unit.T).masked_fill(same_voice, -1e4), twins)
 
 
-def fit_network(
-    network: VoiceNetwork, voices: Sequence[Samples], augment: Augmenter, recipe: Recipe
-) -> Iterator[float]:
-    """Trains in place and yields each step's loss. `voices` holds each speaker's joined audio."""
+def fit_network(network: VoiceNetwork, augment: Augmenter, recipe: Recipe) -> Iterator[float]:
+    """Trains in place on `augment.voices`, one for each speaker, and yields each step's loss."""
     rng = np.random.default_rng(recipe.seed)
     network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     centres = torch.nn.Parameter(
-        0.03 * torch.randn(len(voices) * len(recipe.speeds), EMBEDDING_SIZE)
+        0.03 * torch.randn(len(augment.voices) * len(recipe.speeds), EMBEDDING_SIZE)
     )
     optimiser = Muon(list(network.parameters()), (centres,), weight_decay=recipe.weight_decay)
-
-    def loss_of(features: Tensor, labels: Tensor, margin: Tensor) -> Tensor:
-        with torch.autocast("cpu", torch.bfloat16):
-            embeddings = network(features)
-            loss = _margin_loss(embeddings, centres, labels, margin, recipe.scale)
-        return loss + recipe.pair_weight * _pair_loss(embeddings, labels, recipe.pair_scale)
 
     for step in range(recipe.steps):
         done = step / recipe.steps
         rate = recipe.learning_rate * min((step + 1) / 40, 1, (1 - done) / 0.7 + 0.01)
         final = done >= 1 - recipe.final_share
         seconds = recipe.final_crop_seconds if final else recipe.crop_seconds
-        margin = torch.tensor(recipe.margin * min(1, done / 0.3))
-        loss = loss_of(*_batch(voices, augment, recipe, seconds, rng), margin)
+        margin = recipe.margin * min(1, done / 0.3)
+        features, labels = _batch(augment, recipe, seconds, rng)
+        with torch.autocast("cpu", torch.bfloat16):
+            embeddings = network(features)
+            loss = _margin_loss(embeddings, centres, labels, margin, recipe.scale)
+        loss = loss + recipe.pair_weight * _pair_loss(embeddings, labels, recipe.pair_scale)
         loss.backward()  # type: ignore[no-untyped-call]
         optimiser.step(rate)
         yield loss.item()

@@ -123,7 +123,7 @@ class Pipeline:
         torch.manual_seed(self._job.seed)
         network, steps = VoiceNetwork(), self._job.steps or VOICEPRINT_STEPS
         recipe = Recipe(steps=steps, seed=self._job.seed)
-        _finish(fit_network(network, self._augmenter.voices, self._augmenter, recipe), steps)
+        _finish(fit_network(network, self._augmenter, recipe), steps)
         fit_projection(network, self._augmenter, seed=self._job.seed)
         graph = in_integers(onnx_graph(network), self._examples())
         file = VoiceprintModel.pack(

@@ -10,7 +10,8 @@ from tembr.core.errors import TembrError
 from tembr.core.features import FrontEnd
 from tembr.core.graph import Graph
 from tembr.core.model_file import ModelFile
-from tembr.core.voiceprint import VoiceprintModel, unit
+from tembr.core.scoring import unit
+from tembr.core.voiceprint import VoiceprintModel
 
 Family = Literal["wespeaker", "3dspeaker"]
 # As in WeSpeaker's bin/infer_onnx.py and 3D-Speaker's speakerlab/process/processor.py.
