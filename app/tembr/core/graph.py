@@ -5,8 +5,6 @@ import onnxruntime
 
 from tembr.core.types import Floats
 
-onnxruntime.disable_telemetry_events()
-
 
 class Graph:
     def __init__(self, content: bytes) -> None:
