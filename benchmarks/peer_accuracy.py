@@ -7,11 +7,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.peers import resemblyzer
-from tembr.audio.listener import Listener, read_sounds
-from tembr.core.detector import SpeechDetector
+from tembr.audio.clip_reader import ClipReader, read_sounds
 from tembr.core.model_file import ModelFile
+from tembr.core.sound.detector import SpeechDetector
 from tembr.core.types import Floats
-from tembr.core.voiceprint import Voiceprint
+from tembr.core.voiceprint.model import Voiceprint
 from tembr.evaluation.trials import scored
 from tembr.manifest import Clip, by_speaker, read_manifest
 
@@ -25,10 +25,10 @@ def main(manifest: Path) -> None:
     clips, embed = read_manifest(manifest), resemblyzer()
     threadpool_limits(1)
     detector = SpeechDetector(ModelFile.from_folder(None, "speech_detector"))
-    listener = Listener(detector, read_sounds(manifest.parent / "noise/test"))
+    clip_reader = ClipReader(detector, read_sounds(manifest.parent / "noise/test"))
 
     def heard(clip: Clip, treatment: str) -> Voiceprint:
-        blocks = listener.treated_blocks(clip, treatment)
+        blocks = clip_reader.treated_blocks(clip, treatment)
         return Voiceprint(embed(np.concatenate([block.samples[0] for block in blocks])), 1, 0, 0)
 
     enrolments = by_speaker([clip for clip in clips if clip.role == "enrol"]).values()

@@ -9,10 +9,10 @@ import numpy as np
 
 from benchmarks.server import Server, request, wav
 from benchmarks.timing import Rival, Row, compared
-from tembr.core.quality import Quality
-from tembr.core.scoring import unit
-from tembr.core.spectrum import Spectra
+from tembr.core.sound.quality import Quality
+from tembr.core.spectrum.features import Spectra
 from tembr.core.types import Samples
+from tembr.core.voiceprint.scoring import unit
 from tembr.service.service import Service
 from tembr.settings import Settings
 from tembr.store.records import StoredRecording, StoredSpeaker

@@ -11,17 +11,17 @@ import scipy.fft
 from benchmarks import peers
 from benchmarks.server import Server, request, wav
 from benchmarks.timing import Rival, Row, compared
-from tembr.audio.listener import Listener
+from tembr.audio.clip_reader import ClipReader
 from tembr.audio.speech import speech_of
-from tembr.core.detector import SpeechDetector
-from tembr.core.gender import CodeModel, code_evidence
-from tembr.core.mfcc import MFCC_FRONT_END
+from tembr.core.gender.mfcc import MFCC_FRONT_END
+from tembr.core.gender.model import CodeModel, code_evidence
 from tembr.core.model_file import ModelFile
+from tembr.core.sound.detector import SpeechDetector
 from tembr.core.types import Samples
-from tembr.core.voiceprint import VoiceprintModel
+from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.manifest import Clip, by_speaker
-from tembr.training.fit_calibration import calibrated
-from tembr.training.pretrained import FRONT_ENDS, imported
+from tembr.training.voiceprint.fit_calibration import calibrated
+from tembr.training.voiceprint.pretrained import FRONT_ENDS, imported
 
 
 def _served(server: Server, path: str, clips: Sequence[Samples]) -> Rival:
@@ -55,8 +55,8 @@ def requests(clips: Sequence[Samples], manifest: Sequence[Clip], scratch: Path) 
         for name, own in list(by_speaker(manifest).items())[:12]
         for clip in own[:2]
     ]
-    listener = Listener(SpeechDetector(ModelFile.from_folder(None, "speech_detector")))
-    calibrated(VoiceprintModel(imported(graph, "3dspeaker", {})), few, listener, "").save(
+    clip_reader = ClipReader(SpeechDetector(ModelFile.from_folder(None, "speech_detector")))
+    calibrated(VoiceprintModel(imported(graph, "3dspeaker", {})), few, clip_reader, "").save(
         scratch / "campplus.npz"
     )
     with closing(

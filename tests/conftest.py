@@ -7,9 +7,9 @@ from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
 from tembr.api.app import create_app
-from tembr.core.detector import SpeechDetector
 from tembr.core.model_file import ModelFile
-from tembr.core.voiceprint import VoiceprintModel
+from tembr.core.sound.detector import SpeechDetector
+from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.settings import Settings
 from tembr.store.store import Store
 from tests.support.calls import enrol_two
@@ -93,7 +93,7 @@ def open_store(model):
                 closing(Store.from_settings(Settings(**settings), create=True))
             )
             with store.writing() as writer:
-                if writer.head.graph_id is None:
+                if writer.state.graph_id is None:
                     writer.set_model(model)
             return store
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from tembr.core.calibration import DEFAULT_FALSE_ACCEPT_RATE, LOOSEST_FALSE_ACCEPT_RATE
 from tembr.core.errors import TembrError
+from tembr.core.voiceprint.calibration import DEFAULT_FALSE_ACCEPT_RATE, LOOSEST_FALSE_ACCEPT_RATE
 
 MIN_KEY_CHARACTERS = 32
 MAKE_A_KEY = "Make one with: openssl rand -hex 32"

@@ -12,7 +12,7 @@ import pytest
 from tembr.core.errors import TembrError
 from tembr.core.model_file import BUILT_IN_FOLDER, ModelFile
 from tembr.service.refit import refit
-from tembr.training.pretrained import imported
+from tembr.training.voiceprint.pretrained import imported
 from tests.support.calls import ask, enrol, enrol_two, who
 from tests.support.programs import tembr
 from tests.support.sounds import speaker_folders

@@ -4,8 +4,9 @@ import io
 import numpy as np
 import pytest
 
+from tembr.core.atomic_file import replacing
 from tembr.core.errors import TembrError
-from tembr.core.model_file import BUILT_IN_FOLDER, ModelFile, replacing
+from tembr.core.model_file import BUILT_IN_FOLDER, ModelFile
 
 FILE = ModelFile.pack("spectrum", {"note": "é"}, {"values": np.arange(500)})
 

@@ -4,10 +4,10 @@ import time
 
 import numpy as np
 
-from tembr.core.quality import Quality
-from tembr.core.scoring import unit
-from tembr.core.spectrum import Spectra
-from tembr.core.voiceprint import Voiceprint
+from tembr.core.sound.quality import Quality
+from tembr.core.spectrum.features import Spectra
+from tembr.core.voiceprint.model import Voiceprint
+from tembr.core.voiceprint.scoring import unit
 from tembr.store.records import StoredRecording, StoredSpeaker
 from tembr.store.transaction import Erasure
 
@@ -40,7 +40,7 @@ def fill(store, count, size, seed=0):
 
 def erase(store, speaker):
     with store.writing() as writer:
-        writer.erase(Erasure(speaker.serial, writer.head.speaker_hash(speaker.id), time.time()))
+        writer.erase(Erasure(speaker.serial, writer.state.speaker_hash(speaker.id), time.time()))
 
 
 def contents(store):

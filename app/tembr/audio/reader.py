@@ -8,8 +8,8 @@ from typing import BinaryIO
 from tembr.audio.container import LENGTH_TOLERANCE_SECONDS, Source, measure
 from tembr.audio.decode import Block, blocks
 from tembr.audio.speech import Speech, find_speech
-from tembr.core.detector import SpeechDetector
 from tembr.core.errors import TembrError
+from tembr.core.sound.detector import SpeechDetector
 from tembr.core.types import RATE_HZ, Seconds
 
 
@@ -26,7 +26,7 @@ class Recording:
 
 
 @dataclass(frozen=True)
-class Reader:
+class AudioReader:
     detector: SpeechDetector
     limit_seconds: Seconds
 

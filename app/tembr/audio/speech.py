@@ -9,10 +9,10 @@ import numpy as np
 import soxr
 
 from tembr.audio.decode import Block, require_channel
-from tembr.core.detector import SpeechDetector
 from tembr.core.errors import TembrError
-from tembr.core.features import BUILT_IN_FRONT_END
-from tembr.core.quality import Quality, bandwidth_hz, snr_db
+from tembr.core.sound.detector import SpeechDetector
+from tembr.core.sound.filterbank import BUILT_IN_FRONT_END
+from tembr.core.sound.quality import Quality, bandwidth_hz, snr_db
 from tembr.core.types import (
     FRAMES_PER_SECOND,
     NARROW_RATE_HZ,
@@ -22,7 +22,7 @@ from tembr.core.types import (
     Samples,
     Seconds,
 )
-from tembr.core.voiceprint import Voiceprint, VoiceprintModel, embed
+from tembr.core.voiceprint.model import Voiceprint, VoiceprintModel, embed
 
 MIN_SPEECH_SECONDS = 0.5
 MAX_SPEECH_SECONDS = 120

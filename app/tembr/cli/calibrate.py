@@ -10,7 +10,7 @@ from tembr.cli.administer import DataDir, ModelsDir
 from tembr.cli.model_options import (
     MANIFEST_HELP,
     Noise,
-    new_listener,
+    new_clip_reader,
     require_writable,
     voiceprint_model,
 )
@@ -51,13 +51,16 @@ def calibrate(
             "Give MANIFEST with its options, or else --from-enrolments with --data-dir at most.",
         )
     from tembr.manifest import read_manifest
-    from tembr.training.fit_calibration import calibrated
+    from tembr.training.voiceprint.fit_calibration import calibrated
 
     target = out or model or Path("calibrated.npz")
     require_writable(target)
     clips = read_manifest(manifest)
     file = calibrated(
-        voiceprint_model(model, models_dir), clips, new_listener(models_dir, noise), manifest.name
+        voiceprint_model(model, models_dir),
+        clips,
+        new_clip_reader(models_dir, noise),
+        manifest.name,
     )
     file.save(target)
     _print_calibration(file, target)
@@ -65,7 +68,7 @@ def calibrate(
 
 def _print_calibration(file: "ModelFile", target: Path) -> None:
     from tembr.cli.output import print_table
-    from tembr.core.calibration import DEFAULT_FALSE_ACCEPT_RATE, speakers_needed
+    from tembr.core.voiceprint.calibration import DEFAULT_FALSE_ACCEPT_RATE, speakers_needed
 
     measured = file.header["measured"]
     print_table(

@@ -9,7 +9,7 @@ import typer
 from tembr.cli.administer import ModelsDir
 from tembr.cli.model_options import (
     Manifest,
-    new_listener,
+    new_clip_reader,
     require_writable,
     voiceprint_model,
 )
@@ -53,9 +53,9 @@ def evaluate(
 ) -> None:
     """Measure error rates on labelled recordings."""
     from tembr.cli import output
-    from tembr.core.gender import CodeModel, FusedModel
+    from tembr.core.gender.model import CodeModel, FusedModel
     from tembr.core.model_file import ModelFile
-    from tembr.core.spectrum import SpectrumModel
+    from tembr.core.spectrum.features import SpectrumModel
     from tembr.evaluation import protocol, tables
     from tembr.evaluation.report import report as page
     from tembr.manifest import read_manifest
@@ -75,11 +75,11 @@ def evaluate(
         FusedModel(ModelFile.from_folder(models_dir, "gender"), CodeModel.from_folder(models_dir)),
         SpectrumModel(ModelFile.from_folder(models_dir, "spectrum")),
     )
-    listener = new_listener(models_dir, noise)
+    clip_reader = new_clip_reader(models_dir, noise)
     result = protocol.evaluate(
         clips,
         used,
-        listener,
+        clip_reader,
         conditions=conditions,
         false_accept_rate=false_accept_rate,
         gallery=fillers,

@@ -9,8 +9,8 @@ import typer
 from tembr.core.errors import TembrError
 
 if TYPE_CHECKING:
-    from tembr.audio.listener import Listener
-    from tembr.core.voiceprint import VoiceprintModel
+    from tembr.audio.clip_reader import ClipReader
+    from tembr.core.voiceprint.model import VoiceprintModel
 
 MANIFEST_HELP = (
     "A CSV file with `path` and `speaker`, or a folder with a sub-folder for each speaker."
@@ -29,7 +29,7 @@ def require_writable(path: Path) -> None:
 
 def voiceprint_model(path: Path | None, models_dir: Path | None) -> "VoiceprintModel":
     from tembr.core.model_file import ModelFile
-    from tembr.core.voiceprint import VoiceprintModel
+    from tembr.core.voiceprint.model import VoiceprintModel
 
     return VoiceprintModel(
         ModelFile.load(path, "voiceprint")
@@ -38,14 +38,14 @@ def voiceprint_model(path: Path | None, models_dir: Path | None) -> "VoiceprintM
     )
 
 
-def new_listener(models_dir: Path | None, noise: Path | None) -> "Listener":
+def new_clip_reader(models_dir: Path | None, noise: Path | None) -> "ClipReader":
     from threadpoolctl import threadpool_limits
 
-    from tembr.audio.listener import Listener, read_sounds
-    from tembr.core.detector import SpeechDetector
+    from tembr.audio.clip_reader import ClipReader, read_sounds
     from tembr.core.model_file import ModelFile
+    from tembr.core.sound.detector import SpeechDetector
 
     threadpool_limits(1)  # as in the service: these products are too small to share out
-    return Listener(
+    return ClipReader(
         SpeechDetector(ModelFile.from_folder(models_dir, "speech_detector")), read_sounds(noise)
     )

@@ -17,7 +17,7 @@ Family = Literal["wespeaker", "3dspeaker"]
 
 
 def _import(path: Path, family: Family, out: Path, provenance: dict[str, str]) -> None:
-    from tembr.training.pretrained import imported
+    from tembr.training.voiceprint.pretrained import imported
 
     file = imported(path, family, provenance)
     file.save(out)
@@ -60,7 +60,7 @@ def pull(
             "invalid_request", "Give --family: a wrong guess would cost accuracy unseen."
         )
     _require_new(out)
-    from tembr.training.hub import download
+    from tembr.training.voiceprint.hub import download
 
     path, provenance = download(repository, file)
     _import(path, family or "wespeaker", out, provenance)

@@ -3,8 +3,6 @@
 import hashlib
 import io
 import json
-import os
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +13,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from tembr.core.atomic_file import replacing
 from tembr.core.errors import TembrError
 
 FORMAT_VERSION = 1
@@ -32,24 +31,6 @@ def reading(name: str) -> Iterator[None]:
         cause = f"{type(error).__name__}: {error}".splitlines()[0]
         detail = f"The model file {name} cannot be read ({cause}). Replace it with a good copy."
         raise TembrError("invalid_model", detail) from error
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A private temporary file that becomes `path`, durably, if the block ends well."""
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f"{path.name}.", suffix=".part")
-    try:
-        yield Path(name)
-        os.fsync(descriptor)
-        os.replace(name, path)
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
-    finally:
-        os.close(descriptor)
-        Path(name).unlink(missing_ok=True)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tembr.core.gender import PARTS, FusedModel
+from tembr.core.gender.model import PARTS, FusedModel
 from tembr.core.types import Floats, Seconds
 from tembr.evaluation.rates import rate
 from tembr.evaluation.trials import labels

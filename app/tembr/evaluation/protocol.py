@@ -6,16 +6,16 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from tembr.audio.listener import Listener, Treatment
+from tembr.audio.clip_reader import ClipReader, Treatment
 from tembr.audio.speech import MIN_SPEECH_SECONDS
 from tembr.core.errors import TembrError
-from tembr.core.gender import MIN_GENDER_SECONDS, FusedModel
-from tembr.core.spectrum import SPECTRUM_METHODS, Spectra, SpectrumMethod, SpectrumModel
+from tembr.core.gender.model import MIN_GENDER_SECONDS, FusedModel
+from tembr.core.spectrum.features import SPECTRUM_METHODS, Spectra, SpectrumMethod, SpectrumModel
 from tembr.core.types import Floats, Seconds
-from tembr.core.voiceprint import Voiceprint, VoiceprintModel
+from tembr.core.voiceprint.model import Voiceprint, VoiceprintModel
 from tembr.evaluation import voiceprint
 from tembr.evaluation.gender import gender_summary
-from tembr.evaluation.spectrum import Panel, panels, spectrum_summary
+from tembr.evaluation.spectrum import GroupClassifiers, panels, spectrum_summary
 from tembr.evaluation.trials import model_scores, scored
 from tembr.manifest import Clip, by_speaker, with_roles
 
@@ -43,7 +43,7 @@ class Evaluation:
     figures: dict[str, Any]  # what `--json` prints
     models: Models
     decisions: dict[str, voiceprint.Decisions] = field(default_factory=dict)
-    panels: dict[SpectrumMethod, dict[str, Panel]] = field(default_factory=dict)
+    panels: dict[SpectrumMethod, dict[str, GroupClassifiers]] = field(default_factory=dict)
 
 
 @dataclass
@@ -54,10 +54,10 @@ class _Heard:
 
 
 def _hear(
-    clips: Sequence[Clip], treatment: Treatment, listener: Listener, models: Models
+    clips: Sequence[Clip], treatment: Treatment, clip_reader: ClipReader, models: Models
 ) -> _Heard:
     heard = _Heard()
-    for clip, speech in listener.each(clips, treatment, at_least=MIN_GENDER_SECONDS):
+    for clip, speech in clip_reader.each(clips, treatment, at_least=MIN_GENDER_SECONDS):
         if clip.gender:
             evidence = models.gender.evidence(
                 speech.narrow_samples, speech.log_mel, speech.is_speech
@@ -71,7 +71,7 @@ def _hear(
 
 
 def _fillers(
-    gallery: Sequence[Clip], taken: set[str], listener: Listener, model: VoiceprintModel
+    gallery: Sequence[Clip], taken: set[str], clip_reader: ClipReader, model: VoiceprintModel
 ) -> list[Voiceprint]:
     """The speakers with the most clips, who are the most like real enrolments."""
     speakers = sorted(
@@ -81,7 +81,7 @@ def _fillers(
     )
     clips = [clip for own in islice(speakers, _MOST_FILLERS) for clip in own[:3]]
     prints = (
-        {clip: speech.voiceprint(model) for clip, speech in listener.each(clips, "clean")}
+        {clip: speech.voiceprint(model) for clip, speech in clip_reader.each(clips, "clean")}
         if clips
         else {}
     )
@@ -94,7 +94,7 @@ def _fillers(
 def evaluate(
     clips: Sequence[Clip],
     models: Models,
-    listener: Listener,
+    clip_reader: ClipReader,
     *,
     conditions: Sequence[str],
     false_accept_rate: float,
@@ -110,12 +110,12 @@ def evaluate(
         detail = "There is nothing to measure. Give speakers two or more clips, or add `gender`."
         raise TembrError("invalid_manifest", detail)
     treatments = dict.fromkeys(treatment for name in conditions for treatment in CONDITIONS[name])
-    heard = {treatment: _hear(clips, treatment, listener, models) for treatment in treatments}
+    heard = {treatment: _hear(clips, treatment, clip_reader, models) for treatment in treatments}
     figures: dict[str, Any] = {
         "model": model.file.fingerprint,
         "false_accept_rate": false_accept_rate,
         "clips": len(clips),
-        "unreadable": {str(clip.path): cause for clip, cause in listener.unreadable.items()},
+        "unreadable": {str(clip.path): cause for clip, cause in clip_reader.unreadable.items()},
         "voiceprint": {},
         "spectrum": {},
         "gender": {
@@ -127,7 +127,7 @@ def evaluate(
     result = Evaluation(figures, models)
     if not (enrolments and probes):
         return result
-    fillers = _fillers(gallery, {clip.speaker for clip in clips}, listener, model)
+    fillers = _fillers(gallery, {clip.speaker for clip in clips}, clip_reader, model)
     known = {clip.speaker for clip in enrolments}
     for name in conditions:
         enrol_prints, probe_prints = (heard[treatment].prints for treatment in CONDITIONS[name])

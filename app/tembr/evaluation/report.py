@@ -7,15 +7,15 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import ndtri
 
-from tembr.core.calibration import Tail
-from tembr.core.linear import family
 from tembr.core.metrics import REFUSED
-from tembr.core.spectrum import SpectrumMethod
+from tembr.core.spectrum.features import SpectrumMethod
+from tembr.core.spectrum.linear import family
 from tembr.core.types import Floats
+from tembr.core.voiceprint.calibration import ImpostorQuantiles
 from tembr.evaluation import tables
 from tembr.evaluation.charts import Axis, Line, chart, histogram
 from tembr.evaluation.protocol import Evaluation
-from tembr.evaluation.spectrum import Panel
+from tembr.evaluation.spectrum import GroupClassifiers
 from tembr.evaluation.tables import Grid
 from tembr.evaluation.trials import Trials, labels
 from tembr.evaluation.voiceprint import Decisions
@@ -87,7 +87,7 @@ def _score_chart(name: str, trials: Trials, threshold: float) -> str:
     return chart(f"Scores, {name}", lines, "Log-likelihood ratio", "Density")
 
 
-def _settings_grid(name: str, trials: Trials, tail: Tail) -> Grid:
+def _settings_grid(name: str, trials: Trials, tail: ImpostorQuantiles) -> Grid:
     rows = [
         [
             f"{setting:g}",
@@ -155,7 +155,7 @@ def _voiceprint_section(result: Evaluation) -> Iterator[str]:
     yield _table(_breakdown_grid(*next(iter(result.decisions.items()))))
 
 
-def _pair_charts(panel: Panel, about: str) -> Iterator[str]:
+def _pair_charts(panel: GroupClassifiers, about: str) -> Iterator[str]:
     pair = int(panel.voters.predicted_errors.argmax())
     first, second = panel.pairs[pair]
     names, at = (
@@ -185,7 +185,7 @@ def _pair_charts(panel: Panel, about: str) -> Iterator[str]:
 
 
 def _panel_charts(
-    panel: Panel, method: SpectrumMethod, group: str, frequencies_hz: Floats
+    panel: GroupClassifiers, method: SpectrumMethod, group: str, frequencies_hz: Floats
 ) -> Iterator[str]:
     about = f"{method}, {group}".rstrip(", ")
     lines = [

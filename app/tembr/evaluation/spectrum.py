@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from tembr.core.linear import Moments
 from tembr.core.metrics import CHI_SQUARE_CRITICAL, chi_square_normality
-from tembr.core.pairwise import PairwiseClassifiers
-from tembr.core.spectrum import Spectra, SpectrumMethod, SpectrumModel
+from tembr.core.spectrum.features import Spectra, SpectrumMethod, SpectrumModel
+from tembr.core.spectrum.linear import Moments
+from tembr.core.spectrum.pairwise import PairwiseClassifiers
 from tembr.core.types import Floats
 from tembr.evaluation.rates import rate
 from tembr.evaluation.trials import labels
@@ -25,7 +25,7 @@ _MOST_SESSIONS_SHOWN = 4
 
 
 @dataclass(frozen=True)
-class Panel:
+class GroupClassifiers:
     """One group's enrolled speakers under one method."""
 
     names: list[str]
@@ -47,7 +47,7 @@ def panels(
     method: SpectrumMethod,
     clips: Sequence[Clip],
     spectra: Mapping[Clip, Spectra],
-) -> dict[str, Panel]:
+) -> dict[str, GroupClassifiers]:
     width = len(model.frequencies_hz(method))
 
     def features(chosen: list[Clip]) -> Floats:
@@ -64,7 +64,7 @@ def panels(
             model.moments([spectra[clip] for clip in own if clip.role == "enrol"], method)
             for own in speakers
         ]
-        made[group] = Panel(
+        made[group] = GroupClassifiers(
             [own[0].speaker for own in speakers],
             moments,
             PairwiseClassifiers.fit(moments),
@@ -77,7 +77,7 @@ def panels(
     return made
 
 
-def _pair_errors(made: Sequence[Panel]) -> dict[str, float | None]:
+def _pair_errors(made: Sequence[GroupClassifiers]) -> dict[str, float | None]:
     rows = [
         (
             panel.voters.predicted_errors[pair],
@@ -103,7 +103,7 @@ def _verdict(statistics: Sequence[float] | Floats) -> dict[str, float]:
     }
 
 
-def _normality(made: Sequence[Panel], frequencies_hz: Floats) -> dict[str, Any] | None:
+def _normality(made: Sequence[GroupClassifiers], frequencies_hz: Floats) -> dict[str, Any] | None:
     """One test for each speaker with enough recordings, at each frequency and in each pair."""
     of_features = [
         [chi_square_normality(column) for column in takes.T]
@@ -134,7 +134,7 @@ def _normality(made: Sequence[Panel], frequencies_hz: Floats) -> dict[str, Any] 
 def spectrum_summary(
     model: SpectrumModel,
     method: SpectrumMethod,
-    made: Mapping[str, Panel],
+    made: Mapping[str, GroupClassifiers],
     clips: Sequence[Clip],
     spectra: Mapping[Clip, Spectra],
 ) -> dict[str, Any]:

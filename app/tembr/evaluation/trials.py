@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tembr.core.metrics import REFUSED, Ranking
 from tembr.core.types import Floats, Mask
-from tembr.core.voiceprint import Voiceprint, VoiceprintModel
+from tembr.core.voiceprint.model import Voiceprint, VoiceprintModel
 from tembr.evaluation.rates import Rate, resamplings, with_interval
 from tembr.manifest import Clip
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from tembr.core.calibration import Tail
 from tembr.core.metrics import REFUSED
-from tembr.core.other_voice import other_voice
 from tembr.core.types import Mask
-from tembr.core.voiceprint import Voiceprint, VoiceprintModel
+from tembr.core.voiceprint.calibration import ImpostorQuantiles
+from tembr.core.voiceprint.model import Voiceprint, VoiceprintModel
+from tembr.core.voiceprint.other_voice import other_voice
 from tembr.evaluation.rates import Rate, rate
 from tembr.evaluation.trials import Prints, Trials, labels, model_scores
 from tembr.manifest import Clip, by_speaker
@@ -41,7 +41,7 @@ class Decisions:
     matched: Mask  # (probes,)
 
     @classmethod
-    def at(cls, trials: Trials, tail: Tail, false_accept_rate: float) -> "Decisions":
+    def at(cls, trials: Trials, tail: ImpostorQuantiles, false_accept_rate: float) -> "Decisions":
         scores = np.where(trials.counted, trials.scores, REFUSED)
         rows, best = np.arange(len(scores)), scores.argmax(axis=1)
         thresholds = [

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass
 
-from tembr.store.transaction import Head
+from tembr.store.transaction import DatabaseState
 
 _log = logging.getLogger("tembr.audit")
 
@@ -16,15 +16,15 @@ class Caller:
 
 
 def audit(
-    action: str, caller: Caller, head: Head, speaker_id: str | None, **outcome: object
+    action: str, caller: Caller, state: DatabaseState, speaker_id: str | None, **outcome: object
 ) -> None:
     fields = {
         "action": action,
         "request_id": caller.request_id,
         "key": caller.key_name,
-        "speaker": None if speaker_id is None else head.speaker_hash(speaker_id),
+        "speaker": None if speaker_id is None else state.speaker_hash(speaker_id),
         "score": None,
         "threshold": None,
-        "model": head.model_fingerprint,
+        "model": state.model_fingerprint,
     }
     _log.info("audit", extra={"fields": {**fields, **outcome}})

@@ -10,18 +10,18 @@ import numpy as np
 
 from tembr.core.errors import TembrError
 from tembr.core.model_file import ModelFile
-from tembr.core.pairwise import PairwiseClassifiers
-from tembr.core.spectrum import SPECTRUM_METHODS, SpectrumMethod, SpectrumModel
+from tembr.core.spectrum.features import SPECTRUM_METHODS, SpectrumMethod, SpectrumModel
+from tembr.core.spectrum.pairwise import PairwiseClassifiers
 from tembr.core.types import Floats
 from tembr.store.store import Store
-from tembr.store.transaction import Reader
+from tembr.store.transaction import StoreReader
 
 MOST_VOTERS = 32
 _MOST_CACHED = 16
 
 
 @dataclass(frozen=True)
-class Panel:
+class SpeakerClassifiers:
     speaker_ids: list[str]  # in the classifiers' order
     voters: PairwiseClassifiers
     file: ModelFile
@@ -30,7 +30,7 @@ class Panel:
 class Classifiers:
     def __init__(self, store: Store, model: SpectrumModel) -> None:
         self._store, self.model = store, model
-        self._cache: dict[str, Panel] = {}
+        self._cache: dict[str, SpeakerClassifiers] = {}
 
     def forget(self) -> None:
         """Called within each write transaction."""
@@ -56,7 +56,9 @@ class Classifiers:
             panel.file for method in SPECTRUM_METHODS if (panel := self.panel(everyone, method))
         ]
 
-    def panel(self, speaker_ids: Sequence[str], method: SpectrumMethod) -> Panel | None:
+    def panel(
+        self, speaker_ids: Sequence[str], method: SpectrumMethod
+    ) -> SpeakerClassifiers | None:
         """For those of the speakers who are still enrolled."""
         with self._store.reading() as reader:
             speakers = list(filter(None, map(reader.speaker, sorted(speaker_ids))))
@@ -81,13 +83,13 @@ class Classifiers:
                 len(speakers),
                 stamp,
             )
-            panel = Panel(names, PairwiseClassifiers(**file.arrays), file)
+            panel = SpeakerClassifiers(names, PairwiseClassifiers(**file.arrays), file)
             self._cache = {**dict(list(self._cache.items())[1 - _MOST_CACHED :]), stamp: panel}
         if path and not kept:
-            self._keep(panel.file, path, reader.head.stamp)
+            self._keep(panel.file, path, reader.state.stamp)
         return panel
 
-    def _path(self, reader: Reader, method: SpectrumMethod, speakers: int) -> Path | None:
+    def _path(self, reader: StoreReader, method: SpectrumMethod, speakers: int) -> Path | None:
         folder = self._store.classifier_folder
         if folder is None or self._store.cipher.check or speakers < 2:
             return None
@@ -98,7 +100,7 @@ class Classifiers:
         # Under the writers' lock, or a deletion could pass between the check and the write.
         # The file is only a cache, so a full disk need not fail the request.
         with suppress(TembrError), self._store.writing() as writer:
-            if writer.head.stamp == database_stamp:
+            if writer.state.stamp == database_stamp:
                 path.parent.mkdir(0o700, exist_ok=True)
                 file.save(path, mode=0o600)
 

@@ -7,8 +7,8 @@ from typing import Any
 from tembr import replies
 from tembr.audio.reader import Recording
 from tembr.core.model_file import ModelFile
-from tembr.core.quality import Quality
-from tembr.core.voiceprint import MIN_ENROLMENT_SECONDS
+from tembr.core.sound.quality import Quality
+from tembr.core.voiceprint.model import MIN_ENROLMENT_SECONDS
 from tembr.store.records import StoredRecording, StoredSpeaker
 
 

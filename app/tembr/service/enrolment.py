@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tembr import replies
-from tembr.audio.reader import Reader, Upload
+from tembr.audio.reader import AudioReader, Upload
 from tembr.audio.speech import MIN_SPEECH_SECONDS
 from tembr.core.errors import TembrError
-from tembr.core.other_voice import may_join, other_voice
 from tembr.core.speaker_id import speaker_id as valid_id
-from tembr.core.spectrum import Spectra
-from tembr.core.voiceprint import Voiceprint, VoiceprintModel
+from tembr.core.spectrum.features import Spectra
+from tembr.core.voiceprint.model import Voiceprint, VoiceprintModel
+from tembr.core.voiceprint.other_voice import may_join, other_voice
 from tembr.service import describe
 from tembr.service.audit import Caller, audit
 from tembr.service.classifiers import Classifiers
@@ -43,7 +43,7 @@ def _require_one_voice(model: VoiceprintModel, batch: Sequence[_Arrival]) -> Non
 class Enrolment:
     store: Store
     mirror: Mirror
-    reader: Reader
+    reader: AudioReader
     classifiers: Classifiers
 
     def _arrivals(
@@ -79,7 +79,7 @@ class Enrolment:
         arrivals = self._arrivals(model, uploads, channel)
         _require_one_voice(model, list(arrivals.values()))
         with self.store.writing() as writer:
-            if writer.head.graph_id != model.graph_id:
+            if writer.state.graph_id != model.graph_id:
                 raise TembrError("storage_unavailable", "The model has just changed. Try again.")
             speaker = known = writer.speaker(speaker_id)
             recordings = writer.recordings(known) if known and mode != "replace" else []
@@ -92,7 +92,7 @@ class Enrolment:
                 speaker = _revised(speaker_id, known, recordings)
                 writer.put(speaker, recordings)
                 self.classifiers.forget()
-        audit("enrol", caller, writer.head, speaker_id, mode=mode, recordings_added=len(new))
+        audit("enrol", caller, writer.state, speaker_id, mode=mode, recordings_added=len(new))
         reply = describe.speaker(speaker, recordings)
         for shown, recording in zip(reply.recordings, recordings, strict=True):
             if arrival := arrivals.get(recording.digest):
@@ -125,10 +125,12 @@ class Enrolment:
         with self.store.writing() as writer:
             if not (speaker := writer.speaker(speaker_id)):
                 raise unknown_speaker(speaker_id)
-            writer.erase(Erasure(speaker.serial, writer.head.speaker_hash(speaker_id), time.time()))
+            writer.erase(
+                Erasure(speaker.serial, writer.state.speaker_hash(speaker_id), time.time())
+            )
             # Before the commit, so that a crash cannot leave files of an erased speaker.
             self.classifiers.forget()
-        audit("delete", caller, writer.head, speaker_id)
+        audit("delete", caller, writer.state, speaker_id)
 
 
 def _require_addable(

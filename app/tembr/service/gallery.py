@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from tembr.core.errors import TembrError
-from tembr.core.scoring import TERMS, Sides
 from tembr.core.types import Floats, Integers
-from tembr.core.voiceprint import Voiceprint, VoiceprintModel
+from tembr.core.voiceprint.model import Voiceprint, VoiceprintModel
+from tembr.core.voiceprint.scoring import TERMS, Sides
 from tembr.service.shared_lock import SharedLock
 from tembr.store.records import StoredSpeaker
 

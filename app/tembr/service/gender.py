@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 from tembr import replies
-from tembr.audio.reader import Reader, Upload
-from tembr.core.gender import MIN_GENDER_SECONDS, FusedModel, Verdict, code_evidence
+from tembr.audio.reader import AudioReader, Upload
+from tembr.core.gender.model import MIN_GENDER_SECONDS, FusedModel, Verdict, code_evidence
 from tembr.service import describe
 
 
 @dataclass(frozen=True)
 class Gender:
-    reader: Reader
+    reader: AudioReader
     fused: FusedModel
 
     def answer(

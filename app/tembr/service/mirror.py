@@ -3,10 +3,10 @@
 import threading
 
 from tembr.core.errors import TembrError
-from tembr.core.voiceprint import VoiceprintModel
+from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.service.gallery import Gallery
 from tembr.store.store import Store
-from tembr.store.transaction import PAGE_SPEAKERS, Head, Reader
+from tembr.store.transaction import PAGE_SPEAKERS, DatabaseState, StoreReader
 
 
 class Mirror:
@@ -14,20 +14,20 @@ class Mirror:
         self._store = store
         self._catching_up = threading.Lock()
         with store.reading() as reader:
-            self._state = _loaded(reader, None), reader.head
+            self._state = _loaded(reader, None), reader.state
 
     @property
-    def last_seen(self) -> tuple[Gallery, Head]:
+    def last_seen(self) -> tuple[Gallery, DatabaseState]:
         return self._state
 
-    def current(self) -> tuple[Gallery, Head]:
+    def current(self) -> tuple[Gallery, DatabaseState]:
         """Holds everything that any process had acknowledged when this was called."""
-        if self._store.head().stamp != self._state[1].stamp:
+        if self._store.state().stamp != self._state[1].stamp:
             with self._catching_up, self._store.reading() as reader:
-                self._state = self._caught_up(reader), reader.head
+                self._state = self._caught_up(reader), reader.state
         return self._state
 
-    def _caught_up(self, reader: Reader) -> Gallery:
+    def _caught_up(self, reader: StoreReader) -> Gallery:
         gallery, known = self._state
         serials = reader.changed_since(known)
         if serials is None:
@@ -41,8 +41,8 @@ class Mirror:
         return gallery
 
 
-def _loaded(reader: Reader, model: VoiceprintModel | None) -> Gallery:
-    if model is None or model.file.fingerprint != reader.head.model_fingerprint:
+def _loaded(reader: StoreReader, model: VoiceprintModel | None) -> Gallery:
+    if model is None or model.file.fingerprint != reader.state.model_fingerprint:
         file = reader.model_file()
         if file is None:
             detail = "The database has no voiceprint model yet. Start `tembr serve` on it."

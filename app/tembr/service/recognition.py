@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from tembr import replies
-from tembr.audio.reader import Reader, Recording, Upload
+from tembr.audio.reader import AudioReader, Recording, Upload
 from tembr.audio.speech import MIN_SPEECH_SECONDS
 from tembr.core.errors import TembrError
 from tembr.core.speaker_id import speaker_id as valid_id
-from tembr.core.spectrum import Spectra, SpectrumMethod
-from tembr.core.voiceprint import MIN_ENROLMENT_SECONDS
+from tembr.core.spectrum.features import Spectra, SpectrumMethod
+from tembr.core.voiceprint.model import MIN_ENROLMENT_SECONDS
 from tembr.service import describe
 from tembr.service.audit import Caller, audit
 from tembr.service.classifiers import MOST_VOTERS, Classifiers
@@ -53,7 +53,7 @@ class _Comparison:
 @dataclass(frozen=True)
 class Recognition:
     mirror: Mirror
-    reader: Reader
+    reader: AudioReader
     classifiers: Classifiers
     false_accept_rate: float
 
@@ -85,7 +85,7 @@ class Recognition:
         return _Comparison(recording, hits, fields)
 
     def verify(self, caller: Caller, speaker_id: str, probe: Probe) -> replies.Verification:
-        speaker_id, (gallery, head) = valid_id(speaker_id), self.mirror.current()
+        speaker_id, (gallery, state) = valid_id(speaker_id), self.mirror.current()
         if not gallery.is_ready(speaker_id):
             detail = (
                 f"This speaker has under {MIN_ENROLMENT_SECONDS:g} s of speech. "
@@ -101,7 +101,7 @@ class Recognition:
         audit(
             "verify",
             caller,
-            head,
+            state,
             speaker_id,
             decision=decision,
             score=score,
@@ -111,7 +111,7 @@ class Recognition:
 
     def identify(self, caller: Caller, probe: Probe, search: Search) -> replies.Identification:
         among = None if search.among is None else [valid_id(name) for name in search.among]
-        gallery, head = self.mirror.current()
+        gallery, state = self.mirror.current()
         count = search.top_k if search.method == "voiceprint" else max(search.top_k, MOST_VOTERS)
         compared = self._compare(gallery, probe, count, among)
         hits, votes, spectra = compared.hits, dict[str, int](), None
@@ -144,7 +144,7 @@ class Recognition:
         audit(
             "identify",
             caller,
-            head,
+            state,
             matched,
             decision=decision,
             score=score,

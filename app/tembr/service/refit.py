@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tembr.core.calibration import Tail, finest_rate, speakers_needed
 from tembr.core.errors import TembrError
-from tembr.core.voiceprint import Voiceprint, VoiceprintModel
+from tembr.core.voiceprint.calibration import ImpostorQuantiles, finest_rate, speakers_needed
+from tembr.core.voiceprint.model import Voiceprint, VoiceprintModel
 from tembr.store.store import Store
 
 MOST_SPEAKERS = 5000
@@ -16,8 +16,8 @@ MOST_SPEAKERS = 5000
 @dataclass(frozen=True)
 class Refit:
     speakers: int
-    before: Tail
-    after: Tail
+    before: ImpostorQuantiles
+    after: ImpostorQuantiles
 
 
 def _sample(store: Store) -> tuple[list[Voiceprint], list[Voiceprint]]:
@@ -57,7 +57,7 @@ def refit(store: Store, false_accept_rate: float) -> Refit:
         np.delete(calibration.scorer.scores(calls[row : row + 1], gallery), row)
         for row in range(count)
     ]
-    tail = Tail.fit([np.concatenate(scores)], pairs)
+    tail = ImpostorQuantiles.fit([np.concatenate(scores)], pairs)
     measured = {
         "on": "the enrolments",
         "speakers": count,
@@ -71,7 +71,7 @@ def refit(store: Store, false_accept_rate: float) -> Refit:
     backed = replace(calibration, tail=tail.backed_by(calibration.tail))
     refitted = VoiceprintModel(backed.written_into(file, header))
     with store.writing() as writer:
-        if writer.head.model_fingerprint != file.fingerprint:
+        if writer.state.model_fingerprint != file.fingerprint:
             raise TembrError("storage_unavailable", "The model changed meanwhile. Run this again.")
         writer.set_model(refitted)
     return Refit(count, calibration.tail, tail)

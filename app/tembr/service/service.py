@@ -3,13 +3,13 @@
 import logging
 
 from tembr import replies
-from tembr.audio.reader import Reader
-from tembr.core.calibration import Calibration
-from tembr.core.detector import SpeechDetector
-from tembr.core.gender import CodeModel, FusedModel
+from tembr.audio.reader import AudioReader
+from tembr.core.gender.model import CodeModel, FusedModel
 from tembr.core.model_file import ModelFile
-from tembr.core.spectrum import SpectrumModel
-from tembr.core.voiceprint import VoiceprintModel
+from tembr.core.sound.detector import SpeechDetector
+from tembr.core.spectrum.features import SpectrumModel
+from tembr.core.voiceprint.calibration import Calibration
+from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.service import describe
 from tembr.service.classifiers import Classifiers
 from tembr.service.enrolment import Enrolment
@@ -36,9 +36,9 @@ def _settle_model(store: Store, chosen: VoiceprintModel | None, false_accept_rat
     """The database keeps its model through upgrades, unless the operator names another."""
     with store.writing() as writer:
         if chosen is None:
-            if writer.head.graph_id is None:
+            if writer.state.graph_id is None:
                 writer.set_model(VoiceprintModel(ModelFile.from_folder(None, "voiceprint")))
-        elif chosen.file.fingerprint != writer.head.model_fingerprint:
+        elif chosen.file.fingerprint != writer.state.model_fingerprint:
             stored = writer.model_file()
             # A restart with the same --model must not undo `calibrate --from-enrolments`.
             if stored and stored.header.get("refitted_from") == chosen.file.fingerprint:
@@ -66,7 +66,7 @@ class Service:
         except BaseException:
             self.close()
             raise
-        reader = Reader(detector, settings.max_audio_minutes * 60)
+        reader = AudioReader(detector, settings.max_audio_minutes * 60)
         self._classifiers = Classifiers(self.store, spectrum)
         self.enrolment = Enrolment(self.store, self.mirror, reader, self._classifiers)
         self.recognition = Recognition(

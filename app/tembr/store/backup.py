@@ -6,9 +6,9 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tembr.core.atomic_file import replacing
 from tembr.core.errors import TembrError
-from tembr.core.model_file import replacing
-from tembr.core.voiceprint import VoiceprintModel
+from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.settings import Settings
 from tembr.store.cipher import Cipher
 from tembr.store.database import Sqlite
@@ -30,17 +30,17 @@ class Merged:
 
 def _merge_model(source: Store, target: Store) -> str | None:
     with source.reading() as reader:
-        head, file = reader.head, reader.model_file()
+        state, file = reader.state, reader.model_file()
     with target.writing() as writer:
         empty = not writer.count()
         if empty and not writer.erasures():
             # The same secret keeps the audit log's hashes and the erasures' meaning.
             writer.advance(
-                None, hash_secret=writer.cipher.seal(head.hash_secret, HASH_SECRET_OWNER)
+                None, hash_secret=writer.cipher.seal(state.hash_secret, HASH_SECRET_OWNER)
             )
         if file and empty:
             writer.set_model(VoiceprintModel(file))
-    return head.graph_id
+    return state.graph_id
 
 
 def _merge_erasures(source: Store, target: Store) -> None:
@@ -65,11 +65,11 @@ def merge(source: Store, target: Store) -> Merged:
         if not page:
             break
         if not after:
-            _require_graph(target.head().graph_id, graph_id)
+            _require_graph(target.state().graph_id, graph_id)
             # First, so that an id which was erased and enrolled again makes room for its successor.
             _merge_erasures(source, target)
         with target.writing() as writer:
-            _require_graph(writer.head.graph_id, graph_id)
+            _require_graph(writer.state.graph_id, graph_id)
             for speaker, recordings in page:
                 own = writer.speaker(speaker.id)
                 if own and own.serial != speaker.serial and own.created_at < speaker.updated_at:
@@ -110,7 +110,7 @@ def _open_backup(path: Path, scratch: Path, *ciphers: Cipher) -> Store:
     backup = Store(
         Sqlite(Path(shutil.copyfile(path, scratch / "backup.db"))), *ciphers, Cipher(None)
     )
-    if backup.head().graph_id is None:
+    if backup.state().graph_id is None:
         backup.close()
         raise TembrError("invalid_request", f"{path} is not a file made by `tembr backup`.")
     return backup

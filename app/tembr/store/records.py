@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from tembr.core.quality import Quality
-from tembr.core.spectrum import SPECTRA_VERSION, Spectra
+from tembr.core.sound.quality import Quality
+from tembr.core.spectrum.features import SPECTRA_VERSION, Spectra
 from tembr.core.types import Floats
-from tembr.core.voiceprint import Voiceprint
+from tembr.core.voiceprint.model import Voiceprint
 
 _FLOAT = np.dtype("<f4")
 _SUMMARY = struct.Struct("<3d")

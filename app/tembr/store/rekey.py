@@ -29,7 +29,7 @@ def rekey(store: Store, new: Cipher) -> int:
                     key = {**own, "position": each.position, "graph_id": each.graph_id}
                     run(sa.update(schema.recordings).filter_by(**key), {"features": sealed})
         writer.cipher = new
-        secret = new.seal(writer.head.hash_secret, HASH_SECRET_OWNER)
+        secret = new.seal(writer.state.hash_secret, HASH_SECRET_OWNER)
         writer.advance(None, key_check=new.check, hash_secret=secret)
     store.cipher = new
     store.database.compact()

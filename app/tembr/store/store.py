@@ -12,7 +12,7 @@ from tembr.store import schema
 from tembr.store.cipher import Cipher
 from tembr.store.database import Database, Sqlite, open_database
 from tembr.store.migrations import migrate
-from tembr.store.transaction import HASH_SECRET_OWNER, Head, Reader, Writer
+from tembr.store.transaction import HASH_SECRET_OWNER, DatabaseState, StoreReader, StoreWriter
 
 
 def ciphers_of(settings: Settings) -> tuple[Cipher, Cipher]:
@@ -40,7 +40,7 @@ class Store:
                     first = {"id": 1, "revision": 0, "stamp": "", "key_check": cipher.check}
                     connection.execute(sa.insert(schema.state), {**first, "hash_secret": secret})
                 self.cipher = next((other for other in others if other.check == check), cipher)
-                Reader(connection, self.cipher)
+                StoreReader(connection, self.cipher)
         except BaseException:
             self.close()
             raise
@@ -62,16 +62,16 @@ class Store:
             for path in self.classifier_folder.glob("pairwise_*"):
                 path.unlink(missing_ok=True)
 
-    def head(self) -> Head:
+    def state(self) -> DatabaseState:
         with self.database.connected() as connection:
-            return Reader(connection, self.cipher).head
+            return StoreReader(connection, self.cipher).state
 
     @contextmanager
-    def reading(self) -> Iterator[Reader]:
+    def reading(self) -> Iterator[StoreReader]:
         with self.database.reading() as connection:
-            yield Reader(connection, self.cipher)
+            yield StoreReader(connection, self.cipher)
 
     @contextmanager
-    def writing(self) -> Iterator[Writer]:
+    def writing(self) -> Iterator[StoreWriter]:
         with self.database.writing() as connection:
-            yield Writer(connection, self.cipher)
+            yield StoreWriter(connection, self.cipher)

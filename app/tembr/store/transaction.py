@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from tembr.core.errors import TembrError
 from tembr.core.model_file import ModelFile
-from tembr.core.voiceprint import VoiceprintModel
+from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.store import schema
 from tembr.store.cipher import Cipher
 from tembr.store.records import (
@@ -23,12 +23,12 @@ from tembr.store.records import (
 PAGE_SPEAKERS = 500
 HASH_SECRET_OWNER = ""  # no speaker has an empty id
 # Every request asks this, so it is spared SQLAlchemy's compiler.
-_HEAD = f"SELECT {', '.join(schema.state.c.keys())} FROM state"
+_STATE = f"SELECT {', '.join(schema.state.c.keys())} FROM state"
 _speakers, _recordings, _changes = schema.speakers.c, schema.recordings.c, schema.changes.c
 
 
 @dataclass(frozen=True)
-class Head:
+class DatabaseState:
     revision: int
     stamp: str
     graph_id: str | None
@@ -57,17 +57,19 @@ def _wrong_key(stored_check: str, cipher: Cipher) -> TembrError:
     return TembrError("storage_unavailable", f"The database {cause}.")
 
 
-class Reader:
+class StoreReader:
     def __init__(self, connection: sa.Connection, cipher: Cipher) -> None:
         self.connection, self.cipher = connection, cipher
-        row = connection.exec_driver_sql(_HEAD).one()
+        row = connection.exec_driver_sql(_STATE).one()
         if not cipher.opens(row.key_check):
             raise _wrong_key(row.key_check, cipher)
         secret = cipher.open(row.hash_secret, HASH_SECRET_OWNER)
-        self.head = Head(row.revision, row.stamp, row.graph_id, row.model_fingerprint, secret)
+        self.state = DatabaseState(
+            row.revision, row.stamp, row.graph_id, row.model_fingerprint, secret
+        )
 
     def model_file(self) -> ModelFile | None:
-        query = sa.select(schema.models.c.content).filter_by(graph_id=self.head.graph_id)
+        query = sa.select(schema.models.c.content).filter_by(graph_id=self.state.graph_id)
         content = self.connection.scalar(query)
         return content and ModelFile.parse(content, "the database's voiceprint.npz", "voiceprint")
 
@@ -106,7 +108,7 @@ class Reader:
     def recordings(self, speaker: StoredSpeaker) -> list[StoredRecording]:
         query = (
             sa.select(_recordings.features, _recordings.created_at)
-            .filter_by(speaker_serial=speaker.serial, graph_id=self.head.graph_id)
+            .filter_by(speaker_serial=speaker.serial, graph_id=self.state.graph_id)
             .order_by(_recordings.position)
         )
         return [
@@ -114,7 +116,7 @@ class Reader:
             for sealed, created_at in self.connection.execute(query)
         ]
 
-    def changed_since(self, known: Head) -> list[int] | None:
+    def changed_since(self, known: DatabaseState) -> list[int] | None:
         """The serials that changed, or None if everything must be read again."""
         query = sa.select(schema.changes).where(_changes.revision >= known.revision)
         rows = self.connection.execute(query.order_by(_changes.revision)).all()
@@ -130,23 +132,23 @@ class Reader:
     def was_erased(self, speaker: StoredSpeaker) -> bool:
         """This very enrolment, or the same id at any time since it began."""
         erased = schema.erasures.c
-        same_id = erased.speaker_hash == self.head.speaker_hash(speaker.id)
+        same_id = erased.speaker_hash == self.state.speaker_hash(speaker.id)
         since = erased.erased_at >= speaker.created_at
         return bool(self.erasures((erased.speaker_serial == speaker.serial) | (same_id & since)))
 
 
-class Writer(Reader):
-    def advance(self, speaker_serial: int | None, **state: object) -> None:
+class StoreWriter(StoreReader):
+    def advance(self, speaker_serial: int | None, **changed: object) -> None:
         """Logs a change, by which every process learns what to read again."""
-        moment = {"revision": self.head.revision + 1, "stamp": secrets.token_hex(8)}
-        self.connection.execute(sa.update(schema.state), {**moment, **state})
+        moment = {"revision": self.state.revision + 1, "stamp": secrets.token_hex(8)}
+        self.connection.execute(sa.update(schema.state), {**moment, **changed})
         self.connection.execute(
             sa.insert(schema.changes), {**moment, "speaker_serial": speaker_serial}
         )
-        self.head = Reader(self.connection, self.cipher).head
+        self.state = StoreReader(self.connection, self.cipher).state
 
     def set_model(self, model: VoiceprintModel) -> None:
-        if self.head.graph_id != model.graph_id:
+        if self.state.graph_id != model.graph_id:
             if count := self.count():
                 raise TembrError(
                     "invalid_model",
@@ -170,7 +172,7 @@ class Writer(Reader):
             {
                 "speaker_serial": speaker.serial,
                 "position": position,
-                "graph_id": self.head.graph_id,
+                "graph_id": self.state.graph_id,
                 "created_at": recording.created_at,
                 "features": self.cipher.seal(recording.to_bytes(), speaker.id),
             }

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.fft
 
 from tembr.audio.degrade import add_noise, one_of, piece_of, rms, telephone
-from tembr.core.features import mel
+from tembr.core.sound.filterbank import mel
 from tembr.core.types import RATE_HZ, Floats, Samples
 
 _ROOM_SAMPLES = RATE_HZ // 2

@@ -11,7 +11,7 @@ import onnx
 import torch
 from onnxruntime import quantization
 
-from tembr.core.features import BUILT_IN_FRONT_END
+from tembr.core.sound.filterbank import BUILT_IN_FRONT_END
 from tembr.core.types import Floats
 
 # Seven-bit weights, because processors without VNNI overflow on eight.

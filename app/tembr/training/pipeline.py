@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
+from tembr.audio.clip_reader import ClipReader, read_sounds
 from tembr.audio.degrade import one_of
-from tembr.audio.listener import Listener, read_sounds
-from tembr.core.detector import SpeechDetector
-from tembr.core.features import BUILT_IN_FRONT_END
-from tembr.core.gender import CodeModel
+from tembr.core.gender.model import CodeModel
 from tembr.core.model_file import ModelFile
+from tembr.core.sound.detector import SpeechDetector
+from tembr.core.sound.filterbank import BUILT_IN_FRONT_END
 from tembr.core.types import Floats, Samples
-from tembr.core.voiceprint import VoiceprintModel
+from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.manifest import Clip, read_manifest
 from tembr.progress import remark, track
 from tembr.training.augment import Augmenter
-from tembr.training.fit_calibration import calibrated
-from tembr.training.fit_gender import fit_codes, fit_fusion, labelled
-from tembr.training.fit_spectrum import fit_spectrum
+from tembr.training.gender.fit_gender import fit_codes, fit_fusion, labelled
+from tembr.training.spectrum.fit_spectrum import fit_spectrum
+from tembr.training.voiceprint.fit_calibration import calibrated
 from tembr.training.voices import read_voices
 
 DETECTOR_STEPS, VOICEPRINT_STEPS = 1400, 10_000
@@ -83,8 +83,8 @@ class Pipeline:
     def _load(self, kind: str) -> ModelFile:
         return ModelFile.from_folder(self._job.out, kind)
 
-    def _listener(self) -> Listener:
-        return Listener(SpeechDetector(self._load("speech_detector")), self._noises)
+    def _clip_reader(self) -> ClipReader:
+        return ClipReader(SpeechDetector(self._load("speech_detector")), self._noises)
 
     @cached_property
     def _augmenter(self) -> Augmenter:
@@ -100,7 +100,7 @@ class Pipeline:
         import torch
 
         from tembr.training.export import onnx_graph
-        from tembr.training.fit_detector import DetectorNetwork, fit_detector
+        from tembr.training.sound.fit_detector import DetectorNetwork, fit_detector
 
         torch.manual_seed(self._job.seed)
         network, steps = DetectorNetwork(), self._job.steps or DETECTOR_STEPS
@@ -116,9 +116,9 @@ class Pipeline:
         import torch
 
         from tembr.training.export import in_integers, onnx_graph
-        from tembr.training.fit_network import Recipe, fit_network
-        from tembr.training.fit_projection import VOICEPRINT_SIZE, fit_projection
-        from tembr.training.network import VoiceNetwork
+        from tembr.training.voiceprint.fit_network import Recipe, fit_network
+        from tembr.training.voiceprint.fit_projection import VOICEPRINT_SIZE, fit_projection
+        from tembr.training.voiceprint.network import VoiceNetwork
 
         torch.manual_seed(self._job.seed)
         network, steps = VoiceNetwork(), self._job.steps or VOICEPRINT_STEPS
@@ -133,27 +133,33 @@ class Pipeline:
         file.save(self._job.out / file.name)
         return [
             calibrated(
-                VoiceprintModel(file), self._dev, self._listener(), self._job.dev_manifest.name
+                VoiceprintModel(file), self._dev, self._clip_reader(), self._job.dev_manifest.name
             )
         ]
 
     def _spectrum(self) -> list[ModelFile]:
         return [
             fit_spectrum(
-                self._train, self._dev, self._listener(), {"provenance": self.provenance()}
+                self._train, self._dev, self._clip_reader(), {"provenance": self.provenance()}
             )
         ]
 
     def _codes(self) -> list[ModelFile]:
         return list(
-            fit_codes(self._train, self._dev, self._listener(), {"provenance": self.provenance()})
+            fit_codes(
+                self._train, self._dev, self._clip_reader(), {"provenance": self.provenance()}
+            )
         )
 
     def _gender(self) -> list[ModelFile]:
         models = CodeModel.from_folder(self._job.out), VoiceprintModel(self._load("voiceprint"))
         return [
             fit_fusion(
-                self._train, self._dev, self._listener(), models, {"provenance": self.provenance()}
+                self._train,
+                self._dev,
+                self._clip_reader(),
+                models,
+                {"provenance": self.provenance()},
             )
         ]
 

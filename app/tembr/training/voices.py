@@ -7,9 +7,9 @@ from scipy.ndimage import binary_closing, binary_dilation
 
 from tembr.audio.decode import read_whole
 from tembr.audio.degrade import rms
-from tembr.core.detector import FRAMES_PER_OUTPUT
 from tembr.core.errors import TembrError
-from tembr.core.features import BUILT_IN_FRONT_END
+from tembr.core.sound.detector import FRAMES_PER_OUTPUT
+from tembr.core.sound.filterbank import BUILT_IN_FRONT_END
 from tembr.core.types import Mask, Samples
 from tembr.manifest import Clip
 from tembr.progress import remark, track

@@ -1,0 +1,78 @@
+"""Hears a manifest's clips as the service would, as they are or through a line or a noise."""
+
+import zlib
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from tembr.audio.container import packets
+from tembr.audio.decode import Block, blocks, read_whole
+from tembr.audio.degrade import add_noise, one_of, piece_of, telephone
+from tembr.audio.speech import MIN_SPEECH_SECONDS, Speech, find_speech
+from tembr.core.errors import TembrError
+from tembr.core.sound.detector import SpeechDetector
+from tembr.core.types import RATE_HZ, Samples, Seconds
+from tembr.manifest import Clip, files_under
+from tembr.progress import remark, track
+
+Treatment = Literal["clean", "phone", "noisy", "short", "shortest"]
+_NOISY_SNR_DB = 10
+_CUT_SECONDS = {"short": 2, "shortest": 1}
+
+
+def read_sounds(folder: Path | None) -> list[Samples]:
+    """The noises or room responses in a folder."""
+    if folder is None:
+        return []
+    if not (paths := files_under(folder)):
+        raise TembrError("invalid_manifest", f"{folder} is not a folder with sound files.")
+    return [read_whole(path) for path in paths]
+
+
+@dataclass
+class ClipReader:
+    detector: SpeechDetector
+    noises: Sequence[Samples] = ()
+    unreadable: dict[Clip, str] = field(default_factory=dict)
+
+    def each(
+        self, clips: Sequence[Clip], treatment: Treatment, *, at_least: Seconds = MIN_SPEECH_SECONDS
+    ) -> Iterator[tuple[Clip, Speech]]:
+        """Leaves out clips with too little speech, and names once each that cannot be read."""
+        for clip in track(clips, f"Reading {len(clips)} clips, {treatment}"):
+            if clip in self.unreadable:
+                continue
+            try:
+                speech = self.hear(clip, treatment)
+            except TembrError as error:
+                self.unreadable[clip] = error.detail
+                remark(f"Left out {clip.path}: {error.detail}")
+                continue
+            if speech.seconds >= at_least:
+                yield clip, speech
+
+    def hear(self, clip: Clip, treatment: Treatment) -> Speech:
+        with closing(self.treated_blocks(clip, treatment)) as treated:
+            return find_speech(treated, self.detector, clip.channel)
+
+    def treated_blocks(self, clip: Clip, treatment: Treatment) -> Generator[Block, None, None]:
+        # Seeded by the clip, so that its noise does not depend on the rest of the manifest.
+        name = f"{clip.speaker}/{clip.path.name}".encode(errors="replace")
+        rng = np.random.default_rng(zlib.crc32(name))
+        with clip.path.open("rb") as file:
+            for block in islice(blocks(packets(file)), 1 if treatment in _CUT_SECONDS else None):
+                sides = [self._treated(side, treatment, rng) for side in block.samples]
+                yield Block(np.stack(sides), block.clipped_share)
+
+    def _treated(self, samples: Samples, treatment: Treatment, rng: np.random.Generator) -> Samples:
+        if treatment == "phone":
+            return telephone(samples)
+        if treatment == "noisy":
+            noise = piece_of(one_of(self.noises, rng), len(samples), rng)
+            return add_noise(samples, noise, snr_db=_NOISY_SNR_DB)
+        return samples if treatment == "clean" else samples[: _CUT_SECONDS[treatment] * RATE_HZ]

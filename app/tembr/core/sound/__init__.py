@@ -1,0 +1,1 @@
+"""Filterbanks, pitch, quality, speech detection and timed speech."""

@@ -1,0 +1,1 @@
+"""The first paper: fixed frequencies, Fukunaga's classifier and the vote."""

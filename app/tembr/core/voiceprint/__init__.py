@@ -1,0 +1,1 @@
+"""Embeddings, their scores and calibration, and the verdict."""

@@ -1,0 +1,51 @@
+"""Finds a recording that is plainly another voice than the rest of an enrolment."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from tembr.core.types import Mask
+from tembr.core.voiceprint.model import Voiceprint, VoiceprintModel
+
+# The evidence must favour two voices by about 150 to 1. Any less refuses over 1% of the training
+# corpus's three-clip accounts under a pretrained model.
+_BATCH_SCORE = -5.0
+# An addition faces one comparison, where a batch faces many.
+_ADDITION_SCORE = -3.5
+_FRAGMENT_SECONDS, _FRAGMENT_SCORE = 1.5, 1.0
+
+
+def _suspects(prints: Sequence[Voiceprint]) -> Iterator[Mask]:
+    """Each recording alone, then the likeliest group: two of one stranger vouch for each other."""
+    yield from np.eye(len(prints), dtype=bool)[::-1]
+    if len(prints) >= 4:
+        embeddings = np.array([each.embedding for each in prints], np.float64)
+        side = np.linalg.svd(embeddings - embeddings.mean(axis=0), full_matrices=False)[0][:, 0] > 0
+        group = side != side[0]
+        if group.any():
+            yield group if 2 * group.sum() <= len(prints) else ~group
+
+
+def other_voice(model: VoiceprintModel, batch: Sequence[Voiceprint]) -> int | None:
+    """The index of the recording that fits worst, if it is clearly someone else."""
+    if len(batch) < 2:
+        return None
+    fits = []
+    for group in _suspects(batch):
+        inside, rest = (
+            [batch[i] for i in np.flatnonzero(part).tolist()] for part in (group, ~group)
+        )
+        score = model.score(Voiceprint.joined(inside), Voiceprint.joined(rest))
+        fits.append((score, int(group.argmax())))
+    score, index = min(fits, key=lambda fit: fit[0])
+    # Of two recordings neither is the odd one, so the later is named.
+    return (1 if len(batch) == 2 else index) if score < _BATCH_SCORE else None
+
+
+def may_join(model: VoiceprintModel, new: Voiceprint, known: Voiceprint) -> bool:
+    """A fragment is too short ever to be plainly someone else, so a stranger could creep into an
+    enrolment piece by piece. It must show that it is the speaker instead."""
+    is_fragment = new.speech_seconds < _FRAGMENT_SECONDS
+    return model.score(new, known) >= (
+        _FRAGMENT_SCORE if is_fragment and known.ready else _ADDITION_SCORE
+    )

@@ -1,0 +1,1 @@
+"""Trains the tree UBM, the code table and the fusion."""

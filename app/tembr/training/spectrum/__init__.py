@@ -1,0 +1,1 @@
+"""Chooses the spectrum method's bands and pooled covariance."""

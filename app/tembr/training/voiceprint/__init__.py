@@ -1,0 +1,1 @@
+"""Trains, imports and calibrates voiceprint models."""
