@@ -1,6 +1,6 @@
 """Reads the files of one request, within its allowance of audio."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import BinaryIO
@@ -17,6 +17,8 @@ from tembr.core.types import RATE_HZ, Seconds
 class Upload:
     name: str
     file: BinaryIO
+    # Called between small steps of work. It may wait while others run, or raise to end the work.
+    checkpoint: Callable[[], None] = lambda: None
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,9 @@ class AudioReader:
                     self._check(sum(source.seconds for source in sources))
                 spent_seconds = 0.0
                 for index in range(len(uploads)):
-                    recording, seconds = self._decode(sources[index], channel, spent_seconds)
+                    recording, seconds = self._decode(
+                        sources[index], channel, spent_seconds, uploads[index].checkpoint
+                    )
                     spent_seconds += max(seconds, sources[index].seconds)
                     yield recording
         except TembrError as error:
@@ -66,7 +70,11 @@ class AudioReader:
             )
 
     def _decode(
-        self, source: Source, channel: int | None, spent_seconds: Seconds
+        self,
+        source: Source,
+        channel: int | None,
+        spent_seconds: Seconds,
+        checkpoint: Callable[[], None],
     ) -> tuple[Recording, Seconds]:
         seconds, damaged = 0.0, False
 
@@ -74,6 +82,7 @@ class AudioReader:
             # Packets can understate their length, so the decoded samples are counted as well.
             nonlocal seconds, damaged
             for block in blocks(source.packets):
+                checkpoint()
                 seconds += block.samples.shape[1] / RATE_HZ
                 self._check(spent_seconds + seconds)
                 yield block
