@@ -31,16 +31,16 @@ def list_speakers(
     service: TheService, limit: Annotated[int, Query(ge=1, le=1000)] = 100, cursor: str = ""
 ) -> replies.SpeakerPage:
     """List the speakers, in the order of their ids."""
-    return service.enrolment.speakers(limit, cursor)
+    return service.listing.speakers(limit, cursor)
 
 
 @router.get("/speakers/{speaker_id:any_text}", responses=documented(404))
 def get_speaker(speaker_id: SpeakerId, service: TheService) -> replies.Speaker:
     """Show one speaker and the quality of their recordings."""
-    return service.enrolment.speaker(speaker_id)
+    return service.listing.speaker(speaker_id)
 
 
 @router.delete("/speakers/{speaker_id:any_text}", status_code=204, responses=documented(404))
 def delete_speaker(speaker_id: SpeakerId, service: TheService, caller: TheCaller) -> None:
     """Erase a speaker for good."""
-    service.enrolment.erase(caller, speaker_id)
+    service.erasing.erase(caller, speaker_id)

@@ -1,4 +1,4 @@
-"""Enrolling, listing and erasing speakers."""
+"""Enrolling speakers, and adding to their recordings."""
 
 import secrets
 import time
@@ -15,12 +15,9 @@ from tembr.core.voiceprint.model import Voiceprint, VoiceprintModel
 from tembr.core.voiceprint.other_voice import may_join, other_voice
 from tembr.service import describe
 from tembr.service.audit import Caller, audit
-from tembr.service.classifiers import Classifiers
-from tembr.service.gallery import unknown_speaker
 from tembr.service.mirror import Mirror
 from tembr.store.records import StoredRecording, StoredSpeaker
 from tembr.store.store import Store
-from tembr.store.transaction import Erasure
 
 MAX_RECORDINGS_EACH = 1000
 
@@ -44,7 +41,6 @@ class Enrolment:
     store: Store
     mirror: Mirror
     reader: AudioReader
-    classifiers: Classifiers
 
     def _arrivals(
         self, model: VoiceprintModel, uploads: Sequence[Upload], channel: int | None
@@ -91,46 +87,12 @@ class Enrolment:
                 recordings += [arrival.recording for arrival in new]
                 speaker = _revised(speaker_id, known, recordings)
                 writer.put(speaker, recordings)
-                self.classifiers.forget()
         audit("enrol", caller, writer.state, speaker_id, mode=mode, recordings_added=len(new))
         reply = describe.speaker(speaker, recordings)
         for shown, recording in zip(reply.recordings, recordings, strict=True):
             if arrival := arrivals.get(recording.digest):
                 shown.file_index, shown.file_name = arrival.index, arrival.name
         return reply, known is None
-
-    def speaker(self, speaker_id: str) -> replies.Speaker:
-        speaker_id = valid_id(speaker_id)
-        with self.store.reading() as reader:
-            if not (speaker := reader.speaker(speaker_id)):
-                raise unknown_speaker(speaker_id)
-            return describe.speaker(speaker, reader.recordings(speaker))
-
-    def speakers(self, limit: int, cursor: str | None) -> replies.SpeakerPage:
-        try:
-            after = valid_id(bytes.fromhex(cursor).decode()) if cursor else ""
-        except (ValueError, TembrError) as error:
-            detail = "`cursor` must be the `next_cursor` of an earlier page."
-            raise TembrError("invalid_request", detail) from error
-        with self.store.reading() as reader:
-            page = reader.page(after, limit + 1)
-        last = page[limit - 1].id.encode() if len(page) > limit else None
-        return replies.SpeakerPage(
-            speakers=[describe.summary(speaker) for speaker in page[:limit]],
-            next_cursor=last.hex() if last else None,
-        )
-
-    def erase(self, caller: Caller, speaker_id: str) -> None:
-        speaker_id = valid_id(speaker_id)
-        with self.store.writing() as writer:
-            if not (speaker := writer.speaker(speaker_id)):
-                raise unknown_speaker(speaker_id)
-            writer.erase(
-                Erasure(speaker.serial, writer.state.speaker_hash(speaker_id), time.time())
-            )
-            # Before the commit, so that a crash cannot leave files of an erased speaker.
-            self.classifiers.forget()
-        audit("delete", caller, writer.state, speaker_id)
 
 
 def _require_addable(

@@ -14,21 +14,21 @@ class Mirror:
         self._store = store
         self._catching_up = threading.Lock()
         with store.reading() as reader:
-            self._state = _loaded(reader, None), reader.state
+            self._seen = _loaded(reader, None), reader.state
 
     @property
     def last_seen(self) -> tuple[Gallery, DatabaseState]:
-        return self._state
+        return self._seen
 
     def current(self) -> tuple[Gallery, DatabaseState]:
         """Holds everything that any process had acknowledged when this was called."""
-        if self._store.state().stamp != self._state[1].stamp:
+        if self._store.state().stamp != self._seen[1].stamp:
             with self._catching_up, self._store.reading() as reader:
-                self._state = self._caught_up(reader), reader.state
-        return self._state
+                self._seen = self._caught_up(reader), reader.state
+        return self._seen
 
     def _caught_up(self, reader: StoreReader) -> Gallery:
-        gallery, known = self._state
+        gallery, known = self._seen
         serials = reader.changed_since(known)
         if serials is None:
             return _loaded(reader, gallery.model)

@@ -156,13 +156,13 @@ class Recognition:
         self, hits: list[Hit], spectra: Spectra, method: SpectrumMethod
     ) -> tuple[list[Hit], dict[str, int]]:
         voting = {hit.speaker_id: hit for hit in hits[:MOST_VOTERS]}
-        panel = self.classifiers.panel(list(voting), method)
-        if panel is None:
+        fitted = self.classifiers.of_speakers(list(voting), method)
+        if fitted is None:
             return hits[MOST_VOTERS:], {}
-        order, votes = panel.voters.vote(self.classifiers.model.features(spectra, method))
-        ordered = [voting[panel.speaker_ids[index]] for index in order]
+        order, votes = fitted.voters.vote(self.classifiers.model.features(spectra, method))
+        ordered = [voting[fitted.speaker_ids[index]] for index in order]
         return ordered + hits[MOST_VOTERS:], dict(
-            zip(panel.speaker_ids, votes.tolist(), strict=True)
+            zip(fitted.speaker_ids, votes.tolist(), strict=True)
         )
 
     def _spectra(self, probe: Spectra, hits: list[Hit]) -> replies.Spectra:

@@ -13,7 +13,9 @@ from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.service import describe
 from tembr.service.classifiers import Classifiers
 from tembr.service.enrolment import Enrolment
+from tembr.service.erasing import Erasing
 from tembr.service.gender import Gender
+from tembr.service.listing import Listing
 from tembr.service.mirror import Mirror
 from tembr.service.recognition import Recognition
 from tembr.settings import Settings
@@ -68,7 +70,8 @@ class Service:
             raise
         reader = AudioReader(detector, settings.max_audio_minutes * 60)
         self._classifiers = Classifiers(self.store, spectrum)
-        self.enrolment = Enrolment(self.store, self.mirror, reader, self._classifiers)
+        self.enrolment = Enrolment(self.store, self.mirror, reader)
+        self.listing, self.erasing = Listing(self.store), Erasing(self.store)
         self.recognition = Recognition(
             self.mirror, reader, self._classifiers, settings.false_accept_rate
         )

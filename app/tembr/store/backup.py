@@ -53,7 +53,6 @@ def _merge_erasures(source: Store, target: Store) -> None:
         with target.writing() as writer:
             for erasure in missing[start : start + _PAGE]:
                 writer.erase(erasure)
-            target.remove_classifier_files()
 
 
 def merge(source: Store, target: Store) -> Merged:

@@ -21,6 +21,7 @@ _log = logging.getLogger(__name__)
 
 class Database(ABC):
     engine: sa.Engine
+    data_dir: Path | None = None  # a folder of Tembr's own, as private as the database
 
     def __init__(self) -> None:
         # Threads queue here, which is fairer and quicker than polling the database's own lock.
@@ -69,9 +70,9 @@ class Sqlite(Database):
     """With a rollback journal, not a write-ahead log: between writes everything is in one file,
     and no log holds on to a deleted speaker."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, data_dir: Path | None = None) -> None:
         super().__init__()
-        self.path = path.absolute()
+        self.path, self.data_dir = path.absolute(), data_dir
         self.engine = sa.create_engine(
             "sqlite://",
             creator=self._connect,
@@ -151,7 +152,7 @@ def _sqlite(path: Path, *, create: bool) -> Sqlite:
             detail = f"There is no database at {path}. Give --data-dir or TEMBR_DATABASE_URL."
             raise TembrError("invalid_settings", detail)
         path.touch(0o600)
-    return Sqlite(path)
+    return Sqlite(path, path.absolute().parent)
 
 
 def _make_private(folder: Path) -> None:

@@ -12,7 +12,6 @@ def rekey(store: Store, new: Cipher) -> int:
     """Returns the number of speakers. It is one transaction, so a kill leaves the old key whole."""
     old, count = store.cipher, 0
     with store.writing() as writer:
-        store.remove_classifier_files()
         run = writer.connection.execute
         for page in writer.pages():
             count += len(page)

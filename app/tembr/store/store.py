@@ -3,14 +3,14 @@
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import sqlalchemy as sa
 
 from tembr.settings import Settings
 from tembr.store import schema
 from tembr.store.cipher import Cipher
-from tembr.store.database import Database, Sqlite, open_database
+from tembr.store.classifier_cache import ClassifierCache
+from tembr.store.database import Database, open_database
 from tembr.store.migrations import migrate
 from tembr.store.transaction import HASH_SECRET_OWNER, DatabaseState, StoreReader, StoreWriter
 
@@ -31,6 +31,7 @@ class Store:
     def __init__(self, database: Database, cipher: Cipher, *others: Cipher) -> None:
         """Opens with the first cipher that fits. If none does, nothing is changed."""
         self.database = database
+        self.classifiers = ClassifierCache(database.data_dir and database.data_dir / "models")
         try:
             with database.writing() as connection:
                 migrate(connection)
@@ -52,16 +53,6 @@ class Store:
     def close(self) -> None:
         self.database.engine.dispose()
 
-    @property
-    def classifier_folder(self) -> Path | None:
-        """Where files made from the speakers may lie: beside SQLite, which is as private."""
-        return self.database.path.parent / "models" if isinstance(self.database, Sqlite) else None
-
-    def remove_classifier_files(self) -> None:
-        if self.classifier_folder:
-            for path in self.classifier_folder.glob("pairwise_*"):
-                path.unlink(missing_ok=True)
-
     def state(self) -> DatabaseState:
         with self.database.connected() as connection:
             return StoreReader(connection, self.cipher).state
@@ -74,4 +65,9 @@ class Store:
     @contextmanager
     def writing(self) -> Iterator[StoreWriter]:
         with self.database.writing() as connection:
-            yield StoreWriter(connection, self.cipher)
+            writer = StoreWriter(connection, self.cipher)
+            before = writer.state
+            yield writer
+            if writer.state != before:
+                # Before the commit, so that a crash cannot leave files of an erased speaker.
+                self.classifiers.clear()
