@@ -9,40 +9,19 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.fft
 
-from tembr.audio.degrade import add_noise, one_of, piece_of, rms, telephone
-from tembr.core.sound.filterbank import mel
-from tembr.core.types import RATE_HZ, Floats, Samples
+from tembr.audio.degrade import (
+    CURVE_HZ,
+    add_noise,
+    coloured,
+    microphone,
+    one_of,
+    piece_of,
+    rms,
+    telephone,
+)
+from tembr.core.types import RATE_HZ, Samples
 
 _ROOM_SAMPLES = RATE_HZ // 2
-_CURVE_POINTS = 257
-_CURVE_MELS = mel(np.linspace(0, RATE_HZ / 2, _CURVE_POINTS)) / mel(RATE_HZ / 2)
-_CURVE_HZ = np.linspace(0, RATE_HZ / 2, _CURVE_POINTS)
-_RIPPLES = np.arange(1, 13)
-_RIPPLE_SHAPES = np.cos(np.pi * _RIPPLES[:, None] * _CURVE_MELS)
-
-
-def coloured(samples: Samples, gain: Floats) -> Samples:
-    """Filters by a gain curve given at evenly spaced frequencies up to half the rate."""
-    size = scipy.fft.next_fast_len(len(samples), real=True)
-    spectrum = scipy.fft.rfft(samples, size) * _stretched(gain, size)
-    return np.asarray(scipy.fft.irfft(spectrum, size)[: len(samples)], np.float32)
-
-
-def _stretched(gain: Floats, fft_size: int) -> Floats:
-    bins = fft_size // 2 + 1
-    return np.repeat(gain.astype(np.float32), -(-bins // (len(gain) - 1)))[:bins]
-
-
-def microphone(rng: np.random.Generator, *, depth_db: float) -> Floats:
-    """A random smooth response, at times with its low or high end cut."""
-    gain = 10 ** (
-        depth_db * (rng.standard_normal(len(_RIPPLES)) / _RIPPLES**0.7) @ _RIPPLE_SHAPES / 20
-    )
-    if rng.random() < 0.3:
-        gain /= np.sqrt(1 + (rng.uniform(40, 250) / (_CURVE_HZ + 15)) ** 4)
-    if rng.random() < 0.2:
-        gain /= np.sqrt(1 + (_CURVE_HZ / rng.uniform(3600, 7800)) ** rng.choice([8, 80]))
-    return np.asarray(gain)
 
 
 @dataclass(frozen=True)
@@ -102,6 +81,6 @@ class Augmenter:
         return np.asarray(sum(piece / np.float32(rms(piece)) for piece in pieces), np.float32)
 
     def hiss(self, length: int, rng: np.random.Generator) -> Samples:
-        slope = (_CURVE_HZ + 50) ** -rng.uniform(0, 1)
+        slope = (CURVE_HZ + 50) ** -rng.uniform(0, 1)
         white = rng.standard_normal(length, np.float32)
         return coloured(white, slope * microphone(rng, depth_db=4))

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tembr.audio.degrade import add_noise, one_of, piece_of, rms, telephone
+from tembr.audio.degrade import add_noise, coloured, microphone, one_of, piece_of, rms, telephone
 from tembr.core.sound.filterbank import BUILT_IN_FRONT_END
 from tembr.core.types import RATE_HZ, Mask, Samples
-from tembr.training.augment import Augmenter, coloured, microphone
+from tembr.training.augment import Augmenter
 from tembr.training.layers import RELATIVE_FLOOR, Residual, TimeDelay, convolution
 from tembr.training.muon import Muon
 from tembr.training.sound.synthetic_sounds import synthetic_sound
