@@ -4,17 +4,28 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypedDict, Unpack
 from urllib.parse import quote
 
 import httpx
 
 from tembr import replies
+from tembr.core.audio_options import Encoding
 from tembr.core.speaker_id import speaker_id as valid_id
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
 Audio = str | PathLike[str] | bytes  # a file's path, or its content
+
+
+class AudioFields(TypedDict, total=False):
+    """What every call with audio also takes."""
+
+    channel: int | None
+    start: float | None  # seconds
+    end: float | None
+    encoding: Encoding | None  # of audio with no header
+    sample_rate: int | None
 
 
 class ServiceError(Exception):
@@ -56,11 +67,9 @@ class Client:
         files: Sequence[Audio],
         *,
         mode: replies.Mode = "create",
-        channel: int | None = None,
+        **audio: Unpack[AudioFields],
     ) -> replies.Speaker:
-        body = self._upload(
-            "/enroll", "files", files, speaker_id=speaker_id, mode=mode, channel=channel
-        )
+        body = self._upload("/enroll", "files", files, speaker_id=speaker_id, mode=mode, **audio)
         return replies.Speaker.model_validate_json(body)
 
     def identify(
@@ -71,7 +80,7 @@ class Client:
         candidates: Sequence[str] | None = None,
         false_accept_rate: float | None = None,
         method: replies.Method = "voiceprint",
-        channel: int | None = None,
+        **audio: Unpack[AudioFields],
     ) -> replies.Identification:
         # An empty list would send no field at all, which means everyone.
         if candidates is not None and (isinstance(candidates, str) or not candidates):
@@ -84,7 +93,7 @@ class Client:
             candidates=candidates and list(candidates),
             false_accept_rate=false_accept_rate,
             method=method,
-            channel=channel,
+            **audio,
         )
         return replies.Identification.model_validate_json(body)
 
@@ -94,7 +103,7 @@ class Client:
         file: Audio,
         *,
         false_accept_rate: float | None = None,
-        channel: int | None = None,
+        **audio: Unpack[AudioFields],
     ) -> replies.Verification:
         body = self._upload(
             "/verify",
@@ -102,14 +111,14 @@ class Client:
             [file],
             speaker_id=speaker_id,
             false_accept_rate=false_accept_rate,
-            channel=channel,
+            **audio,
         )
         return replies.Verification.model_validate_json(body)
 
     def gender(
-        self, file: Audio, *, method: replies.GenderMethod = "fused", channel: int | None = None
+        self, file: Audio, *, method: replies.GenderMethod = "fused", **audio: Unpack[AudioFields]
     ) -> replies.GenderAnswer:
-        body = self._upload("/gender", "file", [file], method=method, channel=channel)
+        body = self._upload("/gender", "file", [file], method=method, **audio)
         return replies.GenderAnswer.model_validate_json(body)
 
     def speakers(self) -> Iterator[replies.SpeakerSummary]:

@@ -7,9 +7,11 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from tembr import replies
 from tembr.audio.reader import Upload
+from tembr.core.audio_options import AudioOptions, Encoding, Headerless
 from tembr.service.recognition import Probe
 
 _MOST_NAME_CHARACTERS = 255
+_MOST_SECONDS = 10**9
 
 SpeakerId = Annotated[
     str, Field(description="Your own text, of 1 to 128 characters.", examples=["customer-1042"])
@@ -25,6 +27,19 @@ class AudioForm(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     channel: int | None = Field(None, ge=0, description="The side of a call; 0 is the first.")
+    start: float | None = Field(
+        None, ge=0, le=_MOST_SECONDS, description="Hear each file from this second."
+    )
+    end: float | None = Field(
+        None, gt=0, le=_MOST_SECONDS, description="Hear each file up to this second."
+    )
+    encoding: Encoding | None = Field(None, description="Only for audio with no header.")
+    sample_rate: int | None = Field(None, description="In Hz, with `encoding`.")
+
+    @property
+    def audio(self) -> AudioOptions:
+        headerless = Headerless.named(self.encoding, self.sample_rate)
+        return AudioOptions(self.channel, self.start or 0, self.end, headerless)
 
 
 class EnrolForm(AudioForm):
@@ -46,7 +61,7 @@ class ProbeForm(AudioForm):
 
     @property
     def probe(self) -> Probe:
-        return Probe(upload(self.file), self.channel, self.false_accept_rate)
+        return Probe(upload(self.file), self.audio, self.false_accept_rate)
 
 
 class VerifyForm(ProbeForm):

@@ -40,7 +40,7 @@ def enroll(
     key.require(Role.ADMIN if form.mode == "replace" else Role.ENROL)
     uploads = [upload(file) for file in form.files]
     speaker, is_new = service.enrolment.enrol(
-        caller, form.speaker_id, uploads, form.mode, form.channel
+        caller, form.speaker_id, uploads, form.mode, form.audio
     )
     response.status_code = 201 if is_new else 200
     return speaker
@@ -77,6 +77,6 @@ def gender(
     form: Annotated[GenderForm, File()], service: TheService, metrics: TheMetrics
 ) -> replies.GenderAnswer:
     """Tell whether a voice sounds male or female. That is not who a person is."""
-    reply = service.gender.answer(upload(form.file), form.method, form.channel)
+    reply = service.gender.answer(upload(form.file), form.method, form.audio)
     metrics.decisions.labels("/gender", reply.gender).inc()
     return reply

@@ -8,6 +8,7 @@ from typing import BinaryIO
 from tembr.audio.container import LENGTH_TOLERANCE_SECONDS, Source, measure
 from tembr.audio.decode import Block, blocks
 from tembr.audio.speech import Speech, find_speech
+from tembr.core.audio_options import AudioOptions
 from tembr.core.errors import TembrError
 from tembr.core.sound.detector import SpeechDetector
 from tembr.core.types import RATE_HZ, Seconds
@@ -32,7 +33,7 @@ class AudioReader:
     detector: SpeechDetector
     limit_seconds: Seconds
 
-    def read(self, uploads: Sequence[Upload], channel: int | None) -> Iterator[Recording]:
+    def read(self, uploads: Sequence[Upload], audio: AudioOptions) -> Iterator[Recording]:
         """One recording at a time, so that memory does not grow with their number."""
         sources: list[Source] = []
         try:
@@ -50,7 +51,7 @@ class AudioReader:
                 spent_seconds = 0.0
                 for index in range(len(uploads)):
                     recording, seconds = self._decode(
-                        sources[index], channel, spent_seconds, uploads[index].checkpoint
+                        sources[index], audio.channel, spent_seconds, uploads[index].checkpoint
                     )
                     spent_seconds += max(seconds, sources[index].seconds)
                     yield recording

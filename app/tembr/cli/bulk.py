@@ -6,7 +6,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from tembr.client import Client, ServiceError
+from tembr.client import AudioFields, Client, ServiceError
 from tembr.manifest import Clip, by_speaker, read_manifest
 from tembr.progress import remark, track
 from tembr.replies import Speaker
@@ -15,13 +15,13 @@ _BATCH_FILES = 50
 _RETRY_SECONDS = (1, 2, 4, 8, 16)
 
 
-def _add(client: Client, clips: Sequence[Clip], channel: int | None) -> Speaker:
+def _add(client: Client, clips: Sequence[Clip], audio: AudioFields) -> Speaker:
     """`add` counts a recording once, so both a retry and a second run are safe."""
     waits = iter(_RETRY_SECONDS)
     while True:
         try:
             return client.enroll(
-                clips[0].speaker, [clip.path for clip in clips], mode="add", channel=channel
+                clips[0].speaker, [clip.path for clip in clips], mode="add", **audio
             )
         except ServiceError as error:
             if error.problem.status != 503 or (seconds := next(waits, None)) is None:
@@ -30,12 +30,12 @@ def _add(client: Client, clips: Sequence[Clip], channel: int | None) -> Speaker:
 
 
 def _sent(
-    client: Client, clips: list[Clip], channel: int | None, refused: dict[str, str]
+    client: Client, clips: list[Clip], audio: AudioFields, refused: dict[str, str]
 ) -> Iterator[Speaker]:
     given = len(clips)
     while clips:
         try:
-            yield _add(client, clips, channel)
+            yield _add(client, clips, audio)
             return
         except OSError as error:
             culprit = [str(clip.path) for clip in clips].index(str(error.filename))
@@ -46,7 +46,7 @@ def _sent(
                 raise
             if len(clips) > 1 and (problem.status == 413 or problem.file_index is None):
                 for half in (clips[: len(clips) // 2], clips[len(clips) // 2 :]):
-                    yield from _sent(client, half, channel, refused)
+                    yield from _sent(client, half, audio, refused)
                 return
             if problem.code == "different_voice" and given > 1 and 2 * (len(clips) - 1) <= given:
                 # Going on would let the order of the files decide whose id this is.
@@ -58,7 +58,7 @@ def _sent(
         refused[str(clips.pop(culprit).path)] = cause
 
 
-def enrol_all(client: Client, source: Path, channel: int | None) -> list[dict[str, Any]]:
+def enrol_all(client: Client, source: Path, audio: AudioFields) -> list[dict[str, Any]]:
     listed = read_manifest(source, must_exist=False)
     speakers = by_speaker([clip for clip in listed if clip.role != "probe"])
     if probes := sum(clip.role == "probe" for clip in listed):
@@ -68,11 +68,12 @@ def enrol_all(client: Client, source: Path, channel: int | None) -> list[dict[st
         result: dict[str, Any] = {"speaker_id": name, "status": "not_enrolled"}
         refused: dict[str, str] = {}
         for side, group in groupby(
-            own, lambda clip: channel if clip.channel is None else clip.channel
+            own, lambda clip: audio.get("channel") if clip.channel is None else clip.channel
         ):
             clips = list(group)
+            fields: AudioFields = {**audio, "channel": side}
             for start in range(0, len(clips), _BATCH_FILES):
-                for reply in _sent(client, clips[start : start + _BATCH_FILES], side, refused):
+                for reply in _sent(client, clips[start : start + _BATCH_FILES], fields, refused):
                     result = reply.model_dump(mode="json", exclude={"recordings"})
         results.append({**result, "files_refused": len(refused), "refused": refused})
     for result in results:

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from tembr.cli import exit_codes
+from tembr.core.audio_options import Encoding
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from tembr.client import Client
+    from tembr.client import AudioFields, Client
 
 app = typer.Typer()
 models = typer.Typer()
@@ -24,6 +25,10 @@ Key = Annotated[str | None, typer.Option(envvar="TEMBR_KEY", help="Better set as
 AsJson = Annotated[bool, typer.Option("--json", help="Print the replies as JSON.")]
 AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV for a spreadsheet.")]
 Channel = Annotated[int | None, typer.Option(help="The side of a call; 0 is the first.")]
+Start = Annotated[float | None, typer.Option(help="Hear each file from this second.")]
+End = Annotated[float | None, typer.Option(help="Hear each file up to this second.")]
+RawEncoding = Annotated[Encoding | None, typer.Option(help="Only for audio with no header.")]
+SampleRate = Annotated[int | None, typer.Option(help="In Hz, with --encoding.")]
 Rate = Annotated[float | None, typer.Option(help="Stricter than the service's own.")]
 Files = Annotated[list[Path], typer.Argument(metavar="FILE...")]
 _SPEAKER_COLUMNS = ("speaker_id", "status", "speech_seconds", "needed_seconds", "recording_count")
@@ -48,6 +53,18 @@ def _connected(url: str, key: str | None) -> Iterator["Client"]:
         raise Failure("The key holds a character that HTTP cannot carry.") from error
     except (httpx.TransportError, httpx.InvalidURL) as error:
         raise Failure(f"No answer from {url}: {error}. Is `tembr serve` running there?") from error
+
+
+def _audio(
+    channel: Channel, start: Start, end: End, encoding: RawEncoding, sample_rate: SampleRate
+) -> "AudioFields":
+    return {
+        "channel": channel,
+        "start": start,
+        "end": end,
+        "encoding": encoding,
+        "sample_rate": sample_rate,
+    }
 
 
 def _show(
@@ -114,17 +131,22 @@ def enroll(
         Literal["create", "add", "replace"] | None, typer.Option(help="[default: create]")
     ] = None,
     channel: Channel = None,
+    start: Start = None,
+    end: End = None,
+    encoding: RawEncoding = None,
+    sample_rate: SampleRate = None,
     url: Url = _LOCAL,
     key: Key = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
 ) -> None:
     """Enrol SPEAKER from their recordings, or everyone in a manifest."""
+    audio = _audio(channel, start, end, encoding, sample_rate)
     if source and not speaker and mode in (None, "add"):
         from tembr.cli.bulk import enrol_all
 
         with _connected(url, key) as client:
-            results = enrol_all(client, source, channel)
+            results = enrol_all(client, source, audio)
         _show(results, (*_SPEAKER_COLUMNS, "files_refused"), as_json, as_csv)
         raise typer.Exit(
             exit_codes.ERROR if any(each["refused"] for each in results) else exit_codes.DONE
@@ -134,7 +156,7 @@ def enroll(
             "Give SPEAKER and one or more files, or else --from alone, which always adds."
         )
     with _connected(url, key) as client:
-        reply = client.enroll(speaker, files, mode=mode or "create", channel=channel)
+        reply = client.enroll(speaker, files, mode=mode or "create", **audio)
     _show([reply.model_dump(mode="json")], _SPEAKER_COLUMNS, as_json, as_csv)
 
 
@@ -148,12 +170,17 @@ def identify(
     method: Literal["voiceprint", "spectrum", "spectrum_published"] = "voiceprint",
     false_accept_rate: Rate = None,
     channel: Channel = None,
+    start: Start = None,
+    end: End = None,
+    encoding: RawEncoding = None,
+    sample_rate: SampleRate = None,
     url: Url = _LOCAL,
     key: Key = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
 ) -> None:
     """Tell who is speaking in each file."""
+    audio = _audio(channel, start, end, encoding, sample_rate)
     with _connected(url, key) as client:
         results = _each(
             files,
@@ -163,7 +190,7 @@ def identify(
                 candidates=candidate or None,
                 false_accept_rate=false_accept_rate,
                 method=method,
-                channel=channel,
+                **audio,
             ),
         )
     for result in results:
@@ -182,18 +209,21 @@ def verify(
     file: Path,
     false_accept_rate: Rate = None,
     channel: Channel = None,
+    start: Start = None,
+    end: End = None,
+    encoding: RawEncoding = None,
+    sample_rate: SampleRate = None,
     url: Url = _LOCAL,
     key: Key = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
 ) -> None:
     """Tell whether FILE is SPEAKER."""
+    audio = _audio(channel, start, end, encoding, sample_rate)
     with _connected(url, key) as client:
         results = _each(
             [file],
-            lambda file: client.verify(
-                speaker, file, false_accept_rate=false_accept_rate, channel=channel
-            ),
+            lambda file: client.verify(speaker, file, false_accept_rate=false_accept_rate, **audio),
         )
     _finish(
         results,
@@ -208,14 +238,19 @@ def gender(
     files: Files,
     method: Literal["fused", "codes"] = "fused",
     channel: Channel = None,
+    start: Start = None,
+    end: End = None,
+    encoding: RawEncoding = None,
+    sample_rate: SampleRate = None,
     url: Url = _LOCAL,
     key: Key = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
 ) -> None:
     """Tell whether each voice sounds male or female."""
+    audio = _audio(channel, start, end, encoding, sample_rate)
     with _connected(url, key) as client:
-        results = _each(files, lambda file: client.gender(file, method=method, channel=channel))
+        results = _each(files, lambda file: client.gender(file, method=method, **audio))
     _finish(results, ("file", "gender", "confidence", "speech_seconds"), as_json, as_csv)
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from tembr import replies
 from tembr.audio.reader import AudioReader, Upload
 from tembr.audio.speech import MIN_SPEECH_SECONDS
+from tembr.core.audio_options import AudioOptions
 from tembr.core.errors import TembrError
 from tembr.core.speaker_id import speaker_id as valid_id
 from tembr.core.spectrum.features import Spectra
@@ -43,11 +44,11 @@ class Enrolment:
     reader: AudioReader
 
     def _arrivals(
-        self, model: VoiceprintModel, uploads: Sequence[Upload], channel: int | None
+        self, model: VoiceprintModel, uploads: Sequence[Upload], audio: AudioOptions
     ) -> dict[str, _Arrival]:
         """By digest, so that a recording sent twice counts once."""
         arrivals: dict[str, _Arrival] = {}
-        for index, heard in enumerate(self.reader.read(uploads, channel)):
+        for index, heard in enumerate(self.reader.read(uploads, audio)):
             speech, name = heard.speech, uploads[index].name
             if speech.seconds < MIN_SPEECH_SECONDS:
                 detail = (
@@ -68,11 +69,11 @@ class Enrolment:
         speaker_id: str,
         uploads: Sequence[Upload],
         mode: replies.Mode,
-        channel: int | None,
+        audio: AudioOptions,
     ) -> tuple[replies.Speaker, bool]:
         """The speaker as now stored, and whether they are new."""
         speaker_id, model = valid_id(speaker_id), self.mirror.current()[0].model
-        arrivals = self._arrivals(model, uploads, channel)
+        arrivals = self._arrivals(model, uploads, audio)
         _require_one_voice(model, list(arrivals.values()))
         with self.store.writing() as writer:
             if writer.state.graph_id != model.graph_id:

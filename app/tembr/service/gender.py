@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from tembr import replies
 from tembr.audio.reader import AudioReader, Upload
+from tembr.core.audio_options import AudioOptions
 from tembr.core.gender.model import MIN_GENDER_SECONDS, FusedModel, Verdict, code_evidence
 from tembr.service import describe
 
@@ -14,9 +15,9 @@ class Gender:
     fused: FusedModel
 
     def answer(
-        self, upload: Upload, method: replies.GenderMethod, channel: int | None
+        self, upload: Upload, method: replies.GenderMethod, audio: AudioOptions
     ) -> replies.GenderAnswer:
-        [recording] = self.reader.read([upload], channel)
+        [recording] = self.reader.read([upload], audio)
         speech, coder = recording.speech, self.fused.coder
         if speech.seconds < MIN_GENDER_SECONDS:
             verdict = Verdict.from_log_odds(0)

@@ -9,6 +9,7 @@ import numpy as np
 from tembr import replies
 from tembr.audio.reader import AudioReader, Recording, Upload
 from tembr.audio.speech import MIN_SPEECH_SECONDS
+from tembr.core.audio_options import AudioOptions
 from tembr.core.errors import TembrError
 from tembr.core.speaker_id import speaker_id as valid_id
 from tembr.core.spectrum.features import Spectra, SpectrumMethod
@@ -25,7 +26,7 @@ _SPECTRA_SHOWN = 3
 @dataclass(frozen=True)
 class Probe:
     upload: Upload
-    channel: int | None = None
+    audio: AudioOptions
     false_accept_rate: float | None = None
 
 
@@ -71,7 +72,7 @@ class Recognition:
             raise TembrError("unsupported_rate", detail)
         tail = gallery.model.calibration.tail
         tail.require(rate)
-        [recording] = self.reader.read([probe.upload], probe.channel)
+        [recording] = self.reader.read([probe.upload], probe.audio)
         enough = recording.speech.seconds >= MIN_SPEECH_SECONDS
         voiceprint = recording.speech.voiceprint(gallery.model) if enough else None
         hits, compared = gallery.search(voiceprint, count, among)
