@@ -85,7 +85,7 @@ def evaluate(
         gallery=fillers,
     )
     if as_json:
-        output.print_json(result.figures)
+        output.print_json(result.figures.as_json())
     else:
         for grid in tables.grids(result.figures):
             output.print_table(grid.title, grid.header, grid.rows)

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from tembr.core.gender.model import PARTS, FusedModel
-from tembr.core.types import Floats, Seconds
+from tembr.core.types import Floats, Mask, Seconds
+from tembr.evaluation.figures import GenderErrors, GenderFigures
 from tembr.evaluation.rates import rate
 from tembr.evaluation.trials import labels
 from tembr.manifest import Clip
@@ -17,7 +17,7 @@ _SURE = 0.99
 
 def gender_summary(
     model: FusedModel, clips: Sequence[Clip], heard: Mapping[Clip, tuple[Floats, Seconds]]
-) -> dict[str, Any]:
+) -> GenderFigures:
     """A clip that is not in `heard` is `unknown`, which is an error."""
     evidence = np.array(
         [heard[clip][0] if clip in heard else np.zeros(len(PARTS)) for clip in clips]
@@ -38,22 +38,20 @@ def gender_summary(
     confidence = np.array(
         [model.verdict(*heard[clip]).confidence if clip in heard else 0.5 for clip in clips]
     )
+
+    def errors_of(missed: Mask, chosen: Mask) -> GenderErrors:
+        men, women = chosen & (genders == "male"), chosen & (genders == "female")
+        return GenderErrors(rate(missed[men], talkers[men]), rate(missed[women], talkers[women]))
+
     errors = {
-        name: {
-            str(group): {
-                gender: rate(missed[chosen], talkers[chosen])
-                for gender in ("male", "female")
-                for chosen in [(groups == group) & (genders == gender)]
-            }
-            for group in np.unique(groups)
-        }
+        name: {str(group): errors_of(missed, groups == group) for group in np.unique(groups)}
         for name, missed in wrong.items()
     }
     sure = confidence >= _SURE
-    return {
-        "errors": errors,
-        "mean_confidence": round(float(confidence.mean()), 4),
-        "share_right": round(float(1 - wrong["fused"].mean()), 4),
-        "error_when_99_percent_sure": rate(wrong["fused"][sure], talkers[sure]),
-        "fused_errors_by_speaker": dict(Counter(talkers[wrong["fused"]].tolist()).most_common()),
-    }
+    return GenderFigures(
+        errors=errors,
+        mean_confidence=round(float(confidence.mean()), 4),
+        share_right=round(float(1 - wrong["fused"].mean()), 4),
+        error_when_99_percent_sure=rate(wrong["fused"][sure], talkers[sure]),
+        fused_errors_by_speaker=dict(Counter(talkers[wrong["fused"]].tolist()).most_common()),
+    )

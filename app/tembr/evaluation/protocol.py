@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
-from typing import Any
 
 from tembr.audio.clip_reader import ClipReader, Treatment
 from tembr.audio.speech import MIN_SPEECH_SECONDS
@@ -14,8 +13,9 @@ from tembr.core.spectrum.features import SPECTRUM_METHODS, Spectra, SpectrumMeth
 from tembr.core.types import Floats, Seconds
 from tembr.core.voiceprint.model import Voiceprint, VoiceprintModel
 from tembr.evaluation import voiceprint
+from tembr.evaluation.figures import Figures
 from tembr.evaluation.gender import gender_summary
-from tembr.evaluation.spectrum import GroupClassifiers, panels, spectrum_summary
+from tembr.evaluation.spectrum import GroupClassifiers, classifiers_by_group, spectrum_summary
 from tembr.evaluation.trials import model_scores, scored
 from tembr.manifest import Clip, by_speaker, with_roles
 
@@ -40,10 +40,10 @@ class Models:
 
 @dataclass
 class Evaluation:
-    figures: dict[str, Any]  # what `--json` prints
+    figures: Figures
     models: Models
     decisions: dict[str, voiceprint.Decisions] = field(default_factory=dict)
-    panels: dict[SpectrumMethod, dict[str, GroupClassifiers]] = field(default_factory=dict)
+    classifiers: dict[SpectrumMethod, dict[str, GroupClassifiers]] = field(default_factory=dict)
 
 
 @dataclass
@@ -111,19 +111,17 @@ def evaluate(
         raise TembrError("invalid_manifest", detail)
     treatments = dict.fromkeys(treatment for name in conditions for treatment in CONDITIONS[name])
     heard = {treatment: _hear(clips, treatment, clip_reader, models) for treatment in treatments}
-    figures: dict[str, Any] = {
-        "model": model.file.fingerprint,
-        "false_accept_rate": false_accept_rate,
-        "clips": len(clips),
-        "unreadable": {str(clip.path): cause for clip, cause in clip_reader.unreadable.items()},
-        "voiceprint": {},
-        "spectrum": {},
-        "gender": {
+    figures = Figures(
+        model=model.file.fingerprint,
+        false_accept_rate=false_accept_rate,
+        clips=len(clips),
+        unreadable={str(clip.path): cause for clip, cause in clip_reader.unreadable.items()},
+        gender={
             name: gender_summary(models.gender, labelled, heard[CONDITIONS[name][1]].gender)
             for name in conditions
             if labelled and not name.startswith("both")
         },
-    }
+    )
     result = Evaluation(figures, models)
     if not (enrolments and probes):
         return result
@@ -137,18 +135,20 @@ def evaluate(
             trials, model.calibration.tail, false_accept_rate
         )
         strangers = {clip: each for clip, each in probe_prints.items() if clip.speaker not in known}
-        figures["voiceprint"][name] = {
-            **voiceprint.summary(result.decisions[name]),
-            "enrolments_refused": sum(each is None for each in speakers.values()),
-            "strangers_matched_by_gallery_size": voiceprint.gallery_growth(
+        figures.voiceprint[name] = voiceprint.summary(
+            result.decisions[name],
+            enrolments_refused=sum(each is None for each in speakers.values()),
+            growth=voiceprint.gallery_growth(
                 model, () if name.startswith("both") else fillers, strangers, false_accept_rate
             ),
-        }
+        )
     if clean := heard.get("clean"):
-        figures["other_voice_check"] = voiceprint.other_voice_check(model, clips, clean.prints)
+        figures.other_voice_check = voiceprint.other_voice_check(model, clips, clean.prints)
         for method in SPECTRUM_METHODS:
-            made = result.panels[method] = panels(models.spectrum, method, clips, clean.spectra)
-            figures["spectrum"][method] = spectrum_summary(
-                models.spectrum, method, made, clips, clean.spectra
+            by_group = result.classifiers[method] = classifiers_by_group(
+                models.spectrum, method, clips, clean.spectra
+            )
+            figures.spectrum[method] = spectrum_summary(
+                models.spectrum, method, by_group, clips, clean.spectra
             )
     return result

@@ -23,15 +23,6 @@ from tembr.evaluation.voiceprint import Decisions
 _SETTINGS = (0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001, 0.0005, 0.0001)
 _DET_TICKS = {float(ndtri(share / 100)): f"{share:g}" for share in (0.01, 0.1, 1, 2, 5, 10, 20, 50)}
 _LENGTH_EDGES_SECONDS = (0, 2, 4, 8, 1000)
-_DECISION_COLUMNS = {
-    key: tables.VOICEPRINT_ROWS[key]
-    for key in (
-        "verify_false_accept",
-        "verify_false_reject",
-        "identify_strangers_matched",
-        "identify_right",
-    )
-}
 _SPECTRA_A_CHART = 8
 _STYLE = """
 body{font:15px/1.5 system-ui,sans-serif;color:#1d2529;
@@ -49,7 +40,9 @@ td:first-child,th:first-child{text-align:left}figure{margin:0}svg{font-size:11px
 def _table(grid: Grid) -> str:
     header = "".join(f"<th>{escape(name)}</th>" for name in grid.header)
     rows = "".join(
-        "<tr>" + "".join(f"<td>{escape(tables.shown(cell))}</td>" for cell in row) + "</tr>"
+        "<tr>"
+        + "".join(f"<td>{escape('–' if cell is None else str(cell))}</td>" for cell in row)
+        + "</tr>"
         for row in grid.rows
     )
     return (
@@ -88,20 +81,15 @@ def _score_chart(name: str, trials: Trials, threshold: float) -> str:
 
 
 def _settings_grid(name: str, trials: Trials, tail: ImpostorQuantiles) -> Grid:
-    rows = [
-        [
-            f"{setting:g}",
-            f"{tail.threshold(setting, 1).score:.2f}",
-            *map(Decisions.at(trials, tail, setting).rates().get, _DECISION_COLUMNS),
-        ]
+    rows: dict[str, tables.Row] = {
+        f"{setting:g}": {
+            "Threshold of /verify": f"{tail.threshold(setting, 1).score:.2f}",
+            **tables.decision_row(Decisions.at(trials, tail, setting).rates()),
+        }
         for setting in _SETTINGS
         if setting >= tail.finest_rate
-    ]
-    return Grid(
-        f"Each setting, {name}",
-        ["false_accept_rate", "Threshold of /verify", *_DECISION_COLUMNS.values()],
-        rows,
-    )
+    }
+    return Grid.of(f"Each setting, {name}", "false_accept_rate", rows)
 
 
 def _breakdown_grid(name: str, decisions: Decisions) -> Grid:
@@ -118,25 +106,20 @@ def _breakdown_grid(name: str, decisions: Decisions) -> Grid:
             else f"speech: over {low} s"
         )
         subsets[title] = (trials.probe_seconds >= low) & (trials.probe_seconds < high)
-    rows = [
-        [
-            title,
-            trials.equal_error_rate(trials.counted & chosen[:, None]),
-            *map(decisions.rates(chosen).get, _DECISION_COLUMNS),
-        ]
+    rows: dict[str, tables.Row] = {
+        title: {
+            "EER": trials.equal_error_rate(trials.counted & chosen[:, None]),
+            **tables.decision_row(decisions.rates(chosen)),
+        }
         for title, chosen in subsets.items()
         if chosen.any()
-    ]
-    return Grid(
-        f"By gender, group and speech length, {name}",
-        ["Probes", "EER", *_DECISION_COLUMNS.values()],
-        rows,
-    )
+    }
+    return Grid.of(f"By gender, group and speech length, {name}", "Probes", rows)
 
 
 def _voiceprint_section(result: Evaluation) -> Iterator[str]:
     tail = result.models.voiceprint.calibration.tail
-    threshold = tail.threshold(result.figures["false_accept_rate"], 1).score
+    threshold = tail.threshold(result.figures.false_accept_rate, 1).score
     conditions = {name: decisions.trials for name, decisions in result.decisions.items()}
     yield (
         "<h2>Choosing a threshold</h2><p>Find the condition nearest to your calls. "
@@ -151,16 +134,17 @@ def _voiceprint_section(result: Evaluation) -> Iterator[str]:
     )
     yield from (_table(_settings_grid(*item, tail)) for item in conditions.items())
     yield "<h2>Where the errors are</h2>"
-    yield from map(_table, tables.voiceprint_grids(result.figures))
+    yield from map(_table, tables.condition_grids(result.figures))
+    yield from map(_table, tables.speaker_grids(result.figures))
     yield _table(_breakdown_grid(*next(iter(result.decisions.items()))))
 
 
-def _pair_charts(panel: GroupClassifiers, about: str) -> Iterator[str]:
-    pair = int(panel.voters.predicted_errors.argmax())
-    first, second = panel.pairs[pair]
+def _pair_charts(classifiers: GroupClassifiers, about: str) -> Iterator[str]:
+    pair = int(classifiers.voters.predicted_errors.argmax())
+    first, second = classifiers.pairs[pair]
     names, at = (
-        f"{panel.names[first]} and {panel.names[second]}",
-        family(panel.moments[first], panel.moments[second]),
+        f"{classifiers.names[first]} and {classifiers.names[second]}",
+        family(classifiers.moments[first], classifiers.moments[second]),
     )
     s = np.linspace(0.01, 0.99, 99)
     errors = np.array([100 * at(value).predicted_error for value in s])
@@ -172,25 +156,29 @@ def _pair_charts(panel: GroupClassifiers, about: str) -> Iterator[str]:
     )
     lines = []
     for colour, speaker in enumerate((first, second)):
-        h = panel.h(pair, max(panel.takes[speaker], panel.probes[speaker], key=len))
+        h = classifiers.h(
+            pair, max(classifiers.takes[speaker], classifiers.probes[speaker], key=len)
+        )
         if len(h) > 1 and h.std() > 1e-9 * np.abs(h).max():
             x = np.linspace(-3, 3, 61)
             normal = np.exp(-x * x / 2) / (h.std() * np.sqrt(2 * np.pi))
             lines += [
-                histogram(panel.names[speaker], h, colour, 8),
+                histogram(classifiers.names[speaker], h, colour, 8),
                 Line("", h.mean() + x * h.std(), normal, colour, dashed=True),
             ]
     if lines:
         yield chart(f"h(X) with its fitted normals, {names} ({about})", lines, "h(X)", "Density")
 
 
-def _panel_charts(
-    panel: GroupClassifiers, method: SpectrumMethod, group: str, frequencies_hz: Floats
+def _group_charts(
+    classifiers: GroupClassifiers, method: SpectrumMethod, group: str, frequencies_hz: Floats
 ) -> Iterator[str]:
     about = f"{method}, {group}".rstrip(", ")
     lines = [
         Line(name, frequencies_hz, moments.mean, colour)
-        for colour, (name, moments) in enumerate(zip(panel.names, panel.moments, strict=True))
+        for colour, (name, moments) in enumerate(
+            zip(classifiers.names, classifiers.moments, strict=True)
+        )
     ]
     for start in range(0, len(lines), _SPECTRA_A_CHART):
         level = "Log power" if method == "spectrum" else "Magnitude"
@@ -200,8 +188,8 @@ def _panel_charts(
             "Hz",
             level,
         )
-    if panel.pairs:
-        yield from _pair_charts(panel, about)
+    if classifiers.pairs:
+        yield from _pair_charts(classifiers, about)
 
 
 def report(result: Evaluation, source: str) -> str:
@@ -211,23 +199,23 @@ def report(result: Evaluation, source: str) -> str:
         '<meta name="viewport" content="width=device-width,initial-scale=1">',
         f"<title>Tembr on {escape(source)}</title><style>{_STYLE}</style><h1>Tembr on "
         f"{escape(source)}</h1>",
-        f"<p>{figures['clips']} clips, voiceprint model <code>{figures['model'][:12]}</code>. ",
+        f"<p>{figures.clips} clips, voiceprint model <code>{figures.model[:12]}</code>. ",
         "Brackets hold 95% intervals, from resampling the speakers.</p>",
     ]
     if result.decisions:
         parts += _voiceprint_section(result)
-    if figures["gender"]:
+    if figures.gender:
         parts += ["<h2>Gender</h2>", *map(_table, tables.gender_grids(figures))]
-    if result.panels:
+    if result.classifiers:
         parts += ["<h2>Linear classifiers</h2>", *map(_table, tables.spectrum_grids(figures))]
-    for method, groups in result.panels.items():
+    for method, groups in result.classifiers.items():
         frequencies_hz = result.models.spectrum.frequencies_hz(method)
         parts.append(
             _charts(
                 [
                     each
-                    for group, panel in groups.items()
-                    for each in _panel_charts(panel, method, group, frequencies_hz)
+                    for group, classifiers in groups.items()
+                    for each in _group_charts(classifiers, method, group, frequencies_hz)
                 ]
             )
         )

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from tembr.core.spectrum.features import Spectra, SpectrumMethod, SpectrumModel
 from tembr.core.spectrum.linear import Moments
 from tembr.core.spectrum.pairwise import PairwiseClassifiers
 from tembr.core.types import Floats
+from tembr.evaluation.figures import ChiSquareTests, Normality, SpectrumFigures
 from tembr.evaluation.rates import rate
 from tembr.evaluation.trials import labels
 from tembr.manifest import Clip, by_speaker
@@ -42,7 +42,7 @@ class GroupClassifiers:
         return list(combinations(range(len(self.names)), 2))
 
 
-def panels(
+def classifiers_by_group(
     model: SpectrumModel,
     method: SpectrumMethod,
     clips: Sequence[Clip],
@@ -57,14 +57,14 @@ def panels(
     for own in by_speaker([clip for clip in clips if clip in spectra]).values():
         if any(clip.role == "enrol" for clip in own):
             groups.setdefault(own[0].group, []).append(sorted(own, key=lambda clip: clip.role))
-    made = {}
+    by_group = {}
     for group, everyone in groups.items():
         speakers = everyone[:MOST_SPEAKERS_A_GROUP]
         moments = [
             model.moments([spectra[clip] for clip in own if clip.role == "enrol"], method)
             for own in speakers
         ]
-        made[group] = GroupClassifiers(
+        by_group[group] = GroupClassifiers(
             [own[0].speaker for own in speakers],
             moments,
             PairwiseClassifiers.fit(moments),
@@ -74,92 +74,97 @@ def panels(
                 for own in speakers
             ],
         )
-    return made
+    return by_group
 
 
-def _pair_errors(made: Sequence[GroupClassifiers]) -> dict[str, float | None]:
+def _pair_errors(groups: Sequence[GroupClassifiers]) -> tuple[float | None, float | None]:
+    """The mean over all pairs, as predicted and as observed."""
     rows = [
         (
-            panel.voters.predicted_errors[pair],
+            classifiers.voters.predicted_errors[pair],
             (
-                np.mean(panel.h(pair, panel.probes[i]) > 0)
-                + np.mean(panel.h(pair, panel.probes[j]) <= 0)
+                np.mean(classifiers.h(pair, classifiers.probes[i]) > 0)
+                + np.mean(classifiers.h(pair, classifiers.probes[j]) <= 0)
             )
             / 2,
         )
-        for panel in made
-        for pair, (i, j) in enumerate(panel.pairs)
-        if len(panel.probes[i]) and len(panel.probes[j])
+        for classifiers in groups
+        for pair, (i, j) in enumerate(classifiers.pairs)
+        if len(classifiers.probes[i]) and len(classifiers.probes[j])
     ]
     predicted, observed = np.array(rows).mean(axis=0).round(5).tolist() if rows else (None, None)
-    return {"predicted_pair_error": predicted, "observed_pair_error": observed}
+    return predicted, observed
 
 
-def _verdict(statistics: Sequence[float] | Floats) -> dict[str, float]:
-    return {
-        "tests": len(statistics),
-        "median_chi_square": round(float(np.median(statistics)), 2),
-        "share_rejected": round(float(np.mean(np.asarray(statistics) > CHI_SQUARE_CRITICAL)), 3),
-    }
+def _tests(statistics: Sequence[float] | Floats) -> ChiSquareTests:
+    return ChiSquareTests(
+        tests=len(statistics),
+        median_chi_square=round(float(np.median(statistics)), 2),
+        share_rejected=round(float(np.mean(np.asarray(statistics) > CHI_SQUARE_CRITICAL)), 3),
+    )
 
 
-def _normality(made: Sequence[GroupClassifiers], frequencies_hz: Floats) -> dict[str, Any] | None:
+def _normality(groups: Sequence[GroupClassifiers], frequencies_hz: Floats) -> Normality | None:
     """One test for each speaker with enough recordings, at each frequency and in each pair."""
     of_features = [
         [chi_square_normality(column) for column in takes.T]
-        for panel in made
-        for takes in panel.takes
+        for classifiers in groups
+        for takes in classifiers.takes
         if len(takes) >= FEWEST_FOR_NORMALITY
     ]
     of_h = [
-        chi_square_normality(panel.h(pair, panel.takes[speaker]))
-        for panel in made
-        for pair, both in enumerate(panel.pairs)
+        chi_square_normality(classifiers.h(pair, classifiers.takes[speaker]))
+        for classifiers in groups
+        for pair, both in enumerate(classifiers.pairs)
         for speaker in both
-        if len(panel.takes[speaker]) >= FEWEST_FOR_NORMALITY
+        if len(classifiers.takes[speaker]) >= FEWEST_FOR_NORMALITY
     ]
     if not of_h:
         return None
-    return {
-        "critical_chi_square": CHI_SQUARE_CRITICAL,
-        "all_frequencies": _verdict(np.ravel(of_features)),
-        "h": _verdict(of_h),
-        "by_frequency_hz": {
-            f"{hz:.0f}": _verdict(column)
+    return Normality(
+        critical_chi_square=CHI_SQUARE_CRITICAL,
+        all_frequencies=_tests(np.ravel(of_features)),
+        h=_tests(of_h),
+        by_frequency_hz={
+            f"{hz:.0f}": _tests(column)
             for hz, column in zip(frequencies_hz, np.transpose(of_features), strict=True)
         },
-    }
+    )
 
 
 def spectrum_summary(
     model: SpectrumModel,
     method: SpectrumMethod,
-    made: Mapping[str, GroupClassifiers],
+    by_group: Mapping[str, GroupClassifiers],
     clips: Sequence[Clip],
     spectra: Mapping[Clip, Spectra],
-) -> dict[str, Any]:
-    panel_of = {name: panel for panel in made.values() for name in panel.names}
-    probes = [clip for clip in clips if clip.role == "probe" and clip.speaker in panel_of]
+) -> SpectrumFigures:
+    classifiers_of = {
+        name: classifiers for classifiers in by_group.values() for name in classifiers.names
+    }
+    probes = [clip for clip in clips if clip.role == "probe" and clip.speaker in classifiers_of]
 
     def is_right(clip: Clip) -> bool:
-        panel = panel_of[clip.speaker]
-        order, _ = panel.voters.vote(model.features(spectra[clip], method))
-        return bool(panel.names[order[0]] == clip.speaker)
+        classifiers = classifiers_of[clip.speaker]
+        order, _ = classifiers.voters.vote(model.features(spectra[clip], method))
+        return bool(classifiers.names[order[0]] == clip.speaker)
 
     right = np.array([clip in spectra and is_right(clip) for clip in probes], bool)
     talkers, groups, sessions = (labels(probes, field) for field in ("speaker", "group", "session"))
     subsets = {"all": np.ones(len(probes), bool)}
     if 1 < len(set(sessions)) <= _MOST_SESSIONS_SHOWN:
         subsets |= {str(session): sessions == session for session in np.unique(sessions)}
-    if len(made) > 1:
+    if len(by_group) > 1:
         subsets |= {
             f"{group}, {name}": chosen & (groups == group)
-            for group in made
+            for group in by_group
             for name, chosen in subsets.items()
         }
-    return {
-        "top_1": {name: rate(right[chosen], talkers[chosen]) for name, chosen in subsets.items()},
-        "errors_by_speaker": dict(Counter(talkers[~right].tolist()).most_common()),
-        **_pair_errors(list(made.values())),
-        "normality": _normality(list(made.values()), model.frequencies_hz(method)),
-    }
+    predicted, observed = _pair_errors(list(by_group.values()))
+    return SpectrumFigures(
+        top_1={name: rate(right[chosen], talkers[chosen]) for name, chosen in subsets.items()},
+        errors_by_speaker=dict(Counter(talkers[~right].tolist()).most_common()),
+        predicted_pair_error=predicted,
+        observed_pair_error=observed,
+        normality=_normality(list(by_group.values()), model.frequencies_hz(method)),
+    )

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,12 @@ from tembr.core.types import Mask
 from tembr.core.voiceprint.calibration import ImpostorQuantiles
 from tembr.core.voiceprint.model import Voiceprint, VoiceprintModel
 from tembr.core.voiceprint.other_voice import other_voice
+from tembr.evaluation.figures import (
+    DecisionRates,
+    OtherVoiceFigures,
+    SpeakerErrors,
+    VoiceprintFigures,
+)
 from tembr.evaluation.rates import Rate, rate
 from tembr.evaluation.trials import Prints, Trials, labels, model_scores
 from tembr.manifest import Clip, by_speaker
@@ -58,36 +63,34 @@ class Decisions:
     def _of_trials(self, happened: Mask, chosen: Mask) -> Rate | None:
         return rate(happened[chosen], labels(self.trials.probes, "speaker")[np.nonzero(chosen)[0]])
 
-    def rates(self, probes: Mask | None = None) -> dict[str, Rate | None]:
+    def rates(self, probes: Mask | None = None) -> DecisionRates:
         trials = self.trials
         chosen = np.ones(len(trials.probes), bool) if probes is None else probes
         talkers, known = labels(trials.probes, "speaker"), trials.is_target.any(axis=1)
         own, strangers = chosen & known, chosen & ~known & trials.counted.any(axis=1)
         impostors = trials.is_impostor & chosen[:, None]
         alike = trials.sharing("gender") & (labels(trials.speakers, "gender") != "")
-        return {
-            "top_1": rate(self.best_is_right[own], talkers[own]),
-            "identify_right": rate((self.matched & self.best_is_right)[own], talkers[own]),
-            "identify_wrong": rate((self.matched & ~self.best_is_right)[own], talkers[own]),
-            "identify_strangers_matched": rate(self.matched[strangers], talkers[strangers]),
-            "verify_false_reject": self._of_trials(
-                ~self.verified, trials.is_target & chosen[:, None]
-            ),
-            "verify_false_accept": self._of_trials(self.verified, impostors),
-            "verify_false_accept_same_gender": self._of_trials(self.verified, impostors & alike),
-            "probes_refused": rate(trials.probe_seconds[chosen] == 0, talkers[chosen]),
-        }
+        return DecisionRates(
+            top_1=rate(self.best_is_right[own], talkers[own]),
+            identify_right=rate((self.matched & self.best_is_right)[own], talkers[own]),
+            identify_wrong=rate((self.matched & ~self.best_is_right)[own], talkers[own]),
+            identify_strangers_matched=rate(self.matched[strangers], talkers[strangers]),
+            verify_false_reject=self._of_trials(~self.verified, trials.is_target & chosen[:, None]),
+            verify_false_accept=self._of_trials(self.verified, impostors),
+            verify_false_accept_same_gender=self._of_trials(self.verified, impostors & alike),
+            probes_refused=rate(trials.probe_seconds[chosen] == 0, talkers[chosen]),
+        )
 
-    def by_speaker(self) -> dict[str, dict[str, int]]:
+    def by_speaker(self) -> dict[str, SpeakerErrors]:
         """Each enrolled speaker's errors, the worst speaker first."""
         trials = self.trials
         counts = {
-            speaker.speaker: {
-                "probes": int(own.sum()),
-                "top_1_errors": int((own & ~self.best_is_right).sum()),
-                "false_rejects": int((own & ~verified).sum()),
-                "impostors_accepted": int((impostors & verified).sum()),
-            }
+            speaker.speaker: SpeakerErrors(
+                probes=int(own.sum()),
+                top_1_errors=int((own & ~self.best_is_right).sum()),
+                false_rejects=int((own & ~verified).sum()),
+                impostors_accepted=int((impostors & verified).sum()),
+            )
             for speaker, own, impostors, verified in zip(
                 trials.speakers,
                 trials.is_target.T,
@@ -96,33 +99,35 @@ class Decisions:
                 strict=True,
             )
         }
-        return dict(
-            sorted(counts.items(), key=lambda item: item[1]["probes"] - sum(item[1].values()))
-        )
+        return dict(sorted(counts.items(), key=lambda item: -item[1].total))
 
 
-def summary(decisions: Decisions) -> dict[str, Any]:
+def summary(
+    decisions: Decisions, enrolments_refused: int, growth: dict[int, Rate | None]
+) -> VoiceprintFigures:
     trials = decisions.trials
     cllr, least = trials.ranking(trials.counted).cllr()
     groups = labels(trials.probes, "group")
-    return {
-        "eer": trials.equal_error_rate(trials.counted),
-        "eer_by_group": {
+    return VoiceprintFigures(
+        eer=trials.equal_error_rate(trials.counted),
+        eer_by_group={
             str(group): trials.equal_error_rate(trials.counted & (groups == group)[:, None])
             for group in np.unique(groups)
         },
-        "cllr": round(cllr, 4),
-        "min_cllr": round(least, 4),
-        "target_trials": int(trials.is_target.sum()),
-        "other_trials": int(trials.is_impostor.sum()),
-        **decisions.rates(),
-        "speakers": decisions.by_speaker(),
-    }
+        cllr=round(cllr, 4),
+        min_cllr=round(least, 4),
+        target_trials=int(trials.is_target.sum()),
+        other_trials=int(trials.is_impostor.sum()),
+        speakers=decisions.by_speaker(),
+        enrolments_refused=enrolments_refused,
+        strangers_matched_by_gallery_size=growth,
+        **vars(decisions.rates()),
+    )
 
 
 def other_voice_check(
     model: VoiceprintModel, clips: Sequence[Clip], prints: Prints
-) -> dict[str, Rate | None]:
+) -> OtherVoiceFigures:
     """Honest batches are an enrolment, alone or with one of its speaker's probes. Mixed ones
     have a probe of someone else in the group."""
     rng = np.random.default_rng(0)
@@ -136,10 +141,11 @@ def other_voice_check(
         others = [clip for clip in probes if clip.speaker != name]
         for index in rng.permutation(len(others))[:10]:
             mixed.append((other_voice(model, [*batch, prints[others[index]]]) is not None, name))
-    return {
-        title: rate(np.array([row[0] for row in rows]), [row[1] for row in rows])
-        for title, rows in (("honest_batches_refused", honest), ("mixed_batches_caught", mixed))
-    }
+    refused, caught = (
+        rate(np.array([row[0] for row in rows]), [row[1] for row in rows])
+        for rows in (honest, mixed)
+    )
+    return OtherVoiceFigures(honest_batches_refused=refused, mixed_batches_caught=caught)
 
 
 def gallery_growth(
@@ -147,7 +153,7 @@ def gallery_growth(
     fillers: Sequence[Voiceprint],
     strangers: Prints,
     false_accept_rate: float,
-) -> dict[str, Rate | None]:
+) -> dict[int, Rate | None]:
     """How often a stranger matches anyone, in random galleries of each size."""
     ready = [each for each in fillers if each.ready]
     if not ready or not strangers:
@@ -160,5 +166,5 @@ def gallery_growth(
             scores[:, rng.permutation(len(ready))[:size]].max(axis=1) for _ in range(_GALLERY_DRAWS)
         ]
         threshold = model.calibration.tail.threshold(false_accept_rate, size).score
-        growth[str(size)] = rate(np.concatenate(best) >= threshold, talkers)
+        growth[size] = rate(np.concatenate(best) >= threshold, talkers)
     return growth
