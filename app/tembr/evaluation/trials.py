@@ -57,9 +57,15 @@ class Trials:
             labels([*self.probes, *self.speakers], "speaker"), return_inverse=True
         )
         talker, claimed = owner[rows], owner[len(self.probes) + columns]
+        own = talker == claimed
+        draws = (
+            draw[talker] * np.where(own, 1.0, draw[claimed]) for draw in resamplings(len(names))
+        )
+        # A draw of few speakers may lack one kind of trial, and then it has no equal error rate.
         resampled = [
-            ranking.equal_error_rate(draw[talker] * np.where(talker == claimed, 1.0, draw[claimed]))
-            for draw in resamplings(len(names))
+            ranking.equal_error_rate(weights)
+            for weights in draws
+            if weights[own].any() and weights[~own].any()
         ]
         return with_interval(ranking.equal_error_rate(), np.array(resampled), targets)
 
