@@ -1,9 +1,10 @@
 FROM python:3.11-slim AS build
 WORKDIR /source
-COPY pyproject.toml README.md ./
+COPY pyproject.toml constraints.txt README.md ./
 COPY app app
 COPY models models
-RUN python -m venv /opt/tembr && /opt/tembr/bin/pip install --no-cache-dir '.[postgres]'
+RUN python -m venv /opt/tembr \
+    && /opt/tembr/bin/pip install --no-cache-dir --constraint constraints.txt '.[postgres]'
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --no-create-home tembr && install -d -o tembr -m 700 /data

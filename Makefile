@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: serve test lint crash-test bench
+.PHONY: serve test lint crash-test bench pins
 
 serve: .venv/.serve
 	$(BIN)/tembr serve --local
@@ -12,7 +13,9 @@ test: .venv/.dev
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	@if $(BIN)/pip show --quiet torch 2>/dev/null; then $(BIN)/mypy; else \
+		echo "PyTorch is not installed, so mypy leaves out the training code."; \
+		$(BIN)/mypy --exclude /training/ --follow-imports silent; fi
 	$(BIN)/lint-imports
 
 crash-test: .venv/.dev
@@ -21,19 +24,24 @@ crash-test: .venv/.dev
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks
 
+# PyTorch's pin loses its +cpu, so that any build satisfies it. Setuptools stays free for `bench`.
+pins:
+	{ echo "# The tested versions, written by \`make pins\`."; \
+		$(BIN)/pip freeze --exclude-editable --exclude setuptools | sed 's/+.*//'; } >constraints.txt
+
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
-.venv/.serve: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable .
+.venv/.serve: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable .
 	touch $@
 
-.venv/.dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[dev]'
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable '.[dev]'
 	touch $@
 
 # The peers' own requirements would bring in a compiler and GPU libraries.
-.venv/.bench: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[bench]'
-	$(BIN)/pip install --quiet --no-deps resemblyzer==0.1.4 senko==0.2.2
+.venv/.bench: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable '.[bench]'
+	$(INSTALL) --no-deps resemblyzer==0.1.4 senko==0.2.2
 	touch $@

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from tests.support.calls import ask, enrol_two
-from tests.support.programs import tembr
+from tests.support.programs import require_torch, tembr
 from tests.support.sounds import EXAMPLES, hiss, saved, speaker_folders
 
 
@@ -20,6 +20,8 @@ def manifest(tmp_path_factory):
 
 
 def test_models_train_from_a_manifest_alike_each_time_and_serve(manifest, tmp_path, start):
+    require_torch()
+
     def train(model, out):
         done = tembr(
             "train", model, manifest, "--dev", manifest, "--out", tmp_path / out, "--steps", 2

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from importlib.util import find_spec
 from pathlib import Path
 
 import httpx
@@ -18,9 +19,22 @@ import pytest
 TEMBR = str(Path(sys.executable).with_name("tembr"))
 
 
-def missing(what):
+def missing(what, advice=""):
     """CI installs every program, so there a skip would hide a fault."""
-    (pytest.fail if os.environ.get("REQUIRE_PROGRAMS") else pytest.skip)(f"{what} is not installed")
+    reason = f"{what} is not installed. {advice}".strip()
+    if os.environ.get("REQUIRE_PROGRAMS"):
+        pytest.fail(reason)
+    pytest.skip(reason, allow_module_level=True)
+
+
+def require_torch():
+    """Call it first in a test, or in a module before the imports that need PyTorch."""
+    if not find_spec("torch"):
+        missing(
+            "PyTorch",
+            "Install torch==2.13.0 in .venv. For its small CPU build, add the --index-url that "
+            "pytorch.org/get-started/locally gives for CPU.",
+        )
 
 
 def program(name):

@@ -1,10 +1,15 @@
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 from contextlib import closing
+from itertools import chain
 
 import yaml
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from tembr.settings import Settings
 from tests.support.calls import enrol_two, who
@@ -44,6 +49,18 @@ def test_the_wheel_holds_every_file_and_serves_by_itself_without_pytorch(tmp_pat
         enrol_two(server.client)
         assert who(server.client, "john-3") == "john"
         assert "<title>Tembr" in server.client.get("/").text
+
+
+def test_every_dependency_is_pinned_to_a_public_version_that_it_allows():
+    lines = (ROOT / "constraints.txt").read_text().splitlines()
+    pairs = [line.split("==") for line in lines if not line.startswith("#")]
+    pins = {canonicalize_name(name): Version(version) for name, version in pairs}
+    assert [name for name, version in pins.items() if version.local] == []
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = [own for name, own in project["optional-dependencies"].items() if name != "bench"]
+    for needed in map(Requirement, chain(project["dependencies"], *extras)):
+        if needed.name not in ("tembr", "setuptools"):
+            assert pins[canonicalize_name(needed.name)] in needed.specifier, needed
 
 
 def compose(tmp_path, *arguments):
