@@ -12,11 +12,11 @@ from benchmarks import peers
 from benchmarks.server import Server, request, wav
 from benchmarks.timing import Rival, Row, compared
 from tembr.audio.clip_reader import ClipReader
-from tembr.audio.speech import speech_of
 from tembr.core.gender.mfcc import MFCC_FRONT_END
 from tembr.core.gender.model import CodeModel, code_evidence
 from tembr.core.model_file import ModelFile
 from tembr.core.sound.detector import SpeechDetector
+from tembr.core.sound.speech import speech_of
 from tembr.core.types import Samples
 from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.manifest import Clip, by_speaker
@@ -73,7 +73,7 @@ def parts(clips: Sequence[Samples]) -> Iterator[Row]:
         VoiceprintModel(ModelFile.from_folder(None, "voiceprint")),
         CodeModel.from_folder(None),
     )
-    ours = Rival(lambda clip: speech_of(clip, detector).voiceprint(model), clips)
+    ours = Rival(lambda clip: model.voiceprint(speech_of(clip, detector)), clips)
     yield compared(
         "Samples to embedding : Resemblyzer", ours, Rival(peers.resemblyzer(), clips), at_most=0.2
     )

@@ -6,8 +6,8 @@ from scipy.signal import lfilter
 
 from tembr.audio.decode import read_whole
 from tembr.audio.degrade import telephone
-from tembr.audio.speech import speech_of
 from tembr.core.sound.filterbank import BUILT_IN_FRONT_END
+from tembr.core.sound.speech import speech_of
 from tests.support.calls import ask, enrol, refusal
 from tests.support.programs import missing
 from tests.support.sounds import hiss, saved, voice

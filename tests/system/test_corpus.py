@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tembr.audio.clip_reader import read_sounds
-from tembr.audio.speech import speech_of
+from tembr.core.sound.speech import speech_of
 from tests.support.programs import tembr
 from tests.support.sounds import ROOT
 

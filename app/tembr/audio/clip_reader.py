@@ -10,12 +10,13 @@ from typing import Literal
 
 import numpy as np
 
+from tembr.audio.channels import find_speech
 from tembr.audio.container import packets
 from tembr.audio.decode import Block, blocks, read_whole
 from tembr.audio.degrade import add_noise, one_of, piece_of, telephone
-from tembr.audio.speech import MIN_SPEECH_SECONDS, Speech, find_speech
 from tembr.core.errors import TembrError
 from tembr.core.sound.detector import SpeechDetector
+from tembr.core.sound.speech import MIN_SPEECH_SECONDS, Speech
 from tembr.core.types import RATE_HZ, Samples, Seconds
 from tembr.manifest import Clip, files_under
 from tembr.progress import remark, track

@@ -5,12 +5,13 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import BinaryIO
 
+from tembr.audio.channels import find_speech
 from tembr.audio.container import LENGTH_TOLERANCE_SECONDS, Source, measure
 from tembr.audio.decode import Block, blocks
-from tembr.audio.speech import Speech, find_speech
 from tembr.core.audio_options import AudioOptions
 from tembr.core.errors import TembrError
 from tembr.core.sound.detector import SpeechDetector
+from tembr.core.sound.speech import Speech
 from tembr.core.types import RATE_HZ, Seconds
 
 

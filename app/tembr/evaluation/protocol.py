@@ -6,9 +6,9 @@ from functools import partial
 from itertools import islice
 
 from tembr.audio.clip_reader import ClipReader, Treatment
-from tembr.audio.speech import MIN_SPEECH_SECONDS
 from tembr.core.errors import TembrError
 from tembr.core.gender.model import MIN_GENDER_SECONDS, FusedModel
+from tembr.core.sound.speech import MIN_SPEECH_SECONDS
 from tembr.core.spectrum.features import SPECTRUM_METHODS, Spectra, SpectrumMethod, SpectrumModel
 from tembr.core.types import Floats, Seconds
 from tembr.core.voiceprint.model import Voiceprint, VoiceprintModel
@@ -64,7 +64,7 @@ def _hear(
             )
             heard.gender[clip] = evidence, speech.seconds
         if speech.seconds >= MIN_SPEECH_SECONDS:
-            heard.prints[clip] = speech.voiceprint(models.voiceprint)
+            heard.prints[clip] = models.voiceprint.voiceprint(speech)
             if treatment == "clean":
                 heard.spectra[clip] = Spectra.of(speech.samples)
     return heard
@@ -81,7 +81,7 @@ def _fillers(
     )
     clips = [clip for own in islice(speakers, _MOST_FILLERS) for clip in own[:3]]
     prints = (
-        {clip: speech.voiceprint(model) for clip, speech in clip_reader.each(clips, "clean")}
+        {clip: model.voiceprint(speech) for clip, speech in clip_reader.each(clips, "clean")}
         if clips
         else {}
     )

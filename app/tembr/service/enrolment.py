@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from tembr import replies
 from tembr.audio.reader import AudioReader, Upload
-from tembr.audio.speech import MIN_SPEECH_SECONDS
 from tembr.core.audio_options import AudioOptions
 from tembr.core.errors import TembrError
+from tembr.core.sound.speech import MIN_SPEECH_SECONDS
 from tembr.core.speaker_id import speaker_id as valid_id
 from tembr.core.spectrum.features import Spectra
 from tembr.core.voiceprint.model import Voiceprint, VoiceprintModel
@@ -56,7 +56,7 @@ class Enrolment:
                     "leave it out or record again."
                 )
                 raise TembrError("no_speech", detail).about_file(index, name)
-            embedding, spectra = speech.voiceprint(model).embedding, Spectra.of(speech.samples)
+            embedding, spectra = model.voiceprint(speech).embedding, Spectra.of(speech.samples)
             recording = StoredRecording(
                 embedding, spectra, speech.quality, speech.digest, heard.truncated, time.time()
             )

@@ -8,9 +8,9 @@ import numpy as np
 
 from tembr import replies
 from tembr.audio.reader import AudioReader, Recording, Upload
-from tembr.audio.speech import MIN_SPEECH_SECONDS
 from tembr.core.audio_options import AudioOptions
 from tembr.core.errors import TembrError
+from tembr.core.sound.speech import MIN_SPEECH_SECONDS
 from tembr.core.speaker_id import speaker_id as valid_id
 from tembr.core.spectrum.features import Spectra, SpectrumMethod
 from tembr.core.voiceprint.model import MIN_ENROLMENT_SECONDS
@@ -74,7 +74,7 @@ class Recognition:
         tail.require(rate)
         [recording] = self.reader.read([probe.upload], probe.audio)
         enough = recording.speech.seconds >= MIN_SPEECH_SECONDS
-        voiceprint = recording.speech.voiceprint(gallery.model) if enough else None
+        voiceprint = gallery.model.voiceprint(recording.speech) if enough else None
         hits, compared = gallery.search(voiceprint, count, among)
         threshold = tail.threshold(rate, max(compared, 1))
         fields = {

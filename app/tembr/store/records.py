@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
+from tembr.core.errors import TembrError
 from tembr.core.sound.quality import Quality
 from tembr.core.spectrum.features import SPECTRA_VERSION, Spectra
 from tembr.core.types import Floats
@@ -44,6 +45,9 @@ class StoredRecording:
     def from_bytes(cls, content: bytes, created_at: float) -> "StoredRecording":
         line, _, numbers = content.partition(b"\n")
         header = json.loads(line)
+        if header["spectra_version"] != SPECTRA_VERSION:
+            detail = "A recording was stored with the spectra of a later release: upgrade Tembr."
+            raise TembrError("storage_unavailable", detail)
         embedding, published, bands = np.split(
             np.frombuffer(numbers, _FLOAT), np.cumsum(header["sizes"])[:-1]
         )

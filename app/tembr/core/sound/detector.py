@@ -2,13 +2,15 @@
 
 import numpy as np
 
+from tembr.core.errors import TembrError
 from tembr.core.graph import Graph
 from tembr.core.model_file import ModelFile, reading
+from tembr.core.sound.filterbank import BUILT_IN_FRONT_END, FrontEnd
 from tembr.core.types import Floats, Mask
 
 FRAMES_PER_OUTPUT = 4
 # Music and birds draw brief or doubtful outputs. So a stretch counts only if a few of its outputs
-# are confident, and only if a few anywhere in the block are certain.
+# are confident, and only if a few anywhere in the input are certain.
 _CONFIDENT_LOG_ODDS, _CERTAIN_LOG_ODDS = 3.0, 5.0
 _FEW = 3
 
@@ -17,6 +19,9 @@ class SpeechDetector:
     def __init__(self, file: ModelFile) -> None:
         self.file = file
         with reading(file.name):
+            if FrontEnd(**file.header["front_end"]) != BUILT_IN_FRONT_END:
+                detail = f"{file.name} was made for other features than these. Train it again."
+                raise TembrError("invalid_model", detail)
             self._graph = Graph(file.arrays["graph"].tobytes())
 
     def __call__(self, log_mel: Floats) -> Mask:

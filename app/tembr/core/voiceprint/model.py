@@ -10,13 +10,15 @@ import numpy as np
 from tembr.core.errors import TembrError
 from tembr.core.graph import Graph
 from tembr.core.model_file import ModelFile, reading
-from tembr.core.sound.filterbank import FrontEnd
+from tembr.core.sound.filterbank import BUILT_IN_FRONT_END, FrontEnd
 from tembr.core.sound.quality import NARROW_BANDWIDTH_HZ, Quality
+from tembr.core.sound.speech import Speech
 from tembr.core.types import Floats, Seconds
 from tembr.core.voiceprint.calibration import Calibration
 from tembr.core.voiceprint.scoring import Sides, unit
 
 MIN_ENROLMENT_SECONDS = 3.0
+_USUAL_RMS = 0.05
 # A graph's memory grows with its input, so long speech goes through in pieces.
 _PIECE_FRAMES = 2000
 
@@ -103,6 +105,14 @@ class VoiceprintModel:
                 f"Run: tembr calibrate MANIFEST --model {self.file.name}",
             )
         return self._calibration
+
+    def voiceprint(self, speech: Speech) -> Voiceprint:
+        log_mel = speech.log_mel
+        if self.front_end != BUILT_IN_FRONT_END:
+            # At a usual level, so that very quiet speech does not sink under the energy floor.
+            gain = np.float32(_USUAL_RMS / speech.samples.std())
+            log_mel = self.front_end.log_mel(speech.samples * gain)
+        return Voiceprint.of(embed(self.graph, self.front_end.normalise(log_mel)), speech.quality)
 
     def sides(self, prints: Sequence[Voiceprint]) -> Sides:
         embeddings = np.array([each.embedding for each in prints])

@@ -141,7 +141,7 @@ def calibrated(
         )
     prints = {
         treatment: {
-            clip: speech.voiceprint(model) for clip, speech in clip_reader.each(clips, treatment)
+            clip: model.voiceprint(speech) for clip, speech in clip_reader.each(clips, treatment)
         }
         for treatment in TREATMENTS
     }
