@@ -2,6 +2,9 @@ import logging
 import re
 
 import pytest
+from fastapi import APIRouter, FastAPI, WebSocket
+from starlette.responses import PlainTextResponse
+from starlette.testclient import WebSocketDenialResponse
 
 from tembr.api import operations, page, speakers, voices
 from tests.support.calls import ask, enrol, refusal
@@ -73,6 +76,63 @@ def test_every_route_takes_exactly_the_keys_it_should(guarded, kind):
             assert status in (200, 404, 422), (method, path)
         else:
             assert status == (403 if kind else 401), (method, path)
+
+
+def add_unlisted_routes(app):
+    async def greet(socket: WebSocket):
+        await socket.accept()
+        await socket.send_text("open")
+        await socket.close()
+
+    router, inner = APIRouter(), FastAPI()
+    for each in (app, router, inner):
+        each.get("/new")(lambda: "open")
+        each.websocket("/live")(greet)
+    app.include_router(router, prefix="/included")
+    app.mount("/mounted", inner)
+    app.add_route("/plain", lambda request: PlainTextResponse("open"))
+    # These share a path, or its beginning, with routes that are open.
+    app.put("/health")(lambda: "open")
+    app.get("/docs/private")(lambda: "open")
+    app.websocket("/health")(greet)
+
+
+def socket_status(client, path, headers):
+    try:
+        with client.websocket_connect(f"ws://127.0.0.1{path}", headers=headers) as socket:
+            assert socket.receive_text() == "open"
+            return 101
+    except WebSocketDenialResponse as denial:
+        return refusal(denial)[0]
+
+
+@pytest.mark.parametrize(("kind", "refused"), [(None, 401), ("enrol", 403), ("admin", None)])
+def test_a_new_route_mount_or_websocket_is_closed_until_it_is_listed(guarded, kind, refused):
+    add_unlisted_routes(guarded.app)
+    for path in ("/new", "/included/new", "/mounted/new", "/plain", "/docs/private"):
+        for method in ("GET", "HEAD"):
+            status = guarded.request(method, path, headers=bearer(kind)).status_code
+            assert status == (refused or 200), (method, path)
+    assert guarded.put("/health", headers=bearer(kind)).status_code == (refused or 200)
+    for path in ("/live", "/included/live", "/mounted/live", "/health"):
+        assert socket_status(guarded, path, bearer(kind)) == (refused or 101), path
+
+
+def test_what_is_open_or_missing_needs_no_key(guarded):
+    assert guarded.get("/docs/static/swagger-ui.css").status_code == 200
+    assert guarded.head("/health").status_code == 200
+    for path in ("/nowhere", "/docs/static/nothing.js"):
+        assert refusal(guarded.get(path)) == (404, "not_found")
+    response = guarded.post("/speakers/x")
+    assert refusal(response) == (405, "method_not_allowed")
+    assert response.headers["allow"] == "GET, DELETE"
+
+
+def test_local_refuses_a_websocket_from_another_site(client):
+    add_unlisted_routes(client.app)
+    assert socket_status(client, "/live", {"Origin": "http://bank.example"}) == 403
+    assert socket_status(client, "/live", {"X-Forwarded-For": "192.0.2.1"}) == 403
+    assert socket_status(client, "/live", {"Origin": "http://127.0.0.1"}) == 101
 
 
 @pytest.mark.parametrize(

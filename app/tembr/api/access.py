@@ -23,10 +23,15 @@ class Role(IntEnum):
     ADMIN = 3
 
 
-# A route that is not listed takes an admin key.
+WEBSOCKET = "WEBSOCKET"  # stands where a method would
+# A route, mount or WebSocket that is not listed takes an admin key.
 _NEEDS = {
     ("GET", "/"): Role.ANYONE,
     ("GET", "/page/{name}"): Role.ANYONE,
+    ("GET", "/docs"): Role.ANYONE,
+    ("GET", "/docs/oauth2-redirect"): Role.ANYONE,
+    ("GET", "/docs/static/{path}"): Role.ANYONE,
+    ("GET", "/openapi.json"): Role.ANYONE,
     ("GET", "/health"): Role.ANYONE,
     ("GET", "/metrics"): Role.QUERY,
     ("GET", "/models"): Role.QUERY,

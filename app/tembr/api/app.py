@@ -6,29 +6,36 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 import uvicorn
+from anyio.to_thread import current_default_thread_limiter
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from threadpoolctl import threadpool_limits
 
 from tembr.api import operations, page, problems, speakers, voices
 from tembr.api.access import Access
-from tembr.api.envelope import Envelope
-from tembr.api.intake import Intake
+from tembr.api.admitted_route import Limits
+from tembr.api.gate import Gate
+from tembr.api.lingering import LingeringClose
 from tembr.api.logs import log_as_json
 from tembr.api.metrics import Metrics
+from tembr.api.readiness import Readiness
+from tembr.api.tracking import RequestTracking
 from tembr.service.service import Service
 from tembr.settings import Settings
 
 _SHUTDOWN_SECONDS = 60
 _OPEN_FILES = 10_240
+_SPARE_THREADS = 40  # for spooling, the pages and the check of the database
 
 
 def create_app(settings: Settings) -> FastAPI:
-    access = Access(settings)
+    access, limits = Access(settings), Limits(settings)
     service = Service(settings)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        # Every admitted request has a thread, since `Workers` decides which of them run.
+        current_default_thread_limiter().total_tokens = limits.queues.most_requests + _SPARE_THREADS
         yield
         service.close()
 
@@ -45,12 +52,16 @@ def create_app(settings: Settings) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.access, app.state.service, app.state.intake = access, service, Intake(settings)
+    app.state.service, app.state.limits = service, limits
+    app.state.readiness = Readiness(service.mirror)
     app.state.metrics = Metrics(lambda: len(service.mirror.last_seen[0]))
     for module in (voices, speakers, operations, page):
         app.include_router(module.router)
     problems.install(app)
-    app.add_middleware(Envelope, access=access, metrics=app.state.metrics)
+    # A request passes these from the last to the first.
+    app.add_middleware(Gate, access=access)
+    app.add_middleware(RequestTracking, metrics=app.state.metrics)
+    app.add_middleware(LingeringClose)
     return app
 
 
@@ -65,6 +76,8 @@ def serve(settings: Settings) -> None:
         create_app(settings),
         host=settings.host,
         port=settings.port,
+        # httptools loses the body of a request that offers `Upgrade: h2c`, as Java's all do.
+        http="h11",
         log_config=None,
         access_log=False,  # it would show paths, and so speaker ids
         proxy_headers=False,

@@ -7,10 +7,11 @@ from fastapi.security import HTTPBearer
 
 from tembr.api.access import Key, Role
 from tembr.api.metrics import Metrics
+from tembr.api.readiness import Readiness
 from tembr.service.audit import Caller
 from tembr.service.service import Service
 
-# Describes the key in OpenAPI. GuardedRoute is what checks it.
+# Describes the key in OpenAPI. Gate is what checks it.
 TAKES_KEY = Depends(HTTPBearer(auto_error=False, description="Not needed with --local."))
 
 
@@ -22,6 +23,11 @@ async def _service(request: Request) -> Service:
 async def _metrics(request: Request) -> Metrics:
     metrics: Metrics = request.app.state.metrics
     return metrics
+
+
+async def _readiness(request: Request) -> Readiness:
+    readiness: Readiness = request.app.state.readiness
+    return readiness
 
 
 async def _key(request: Request) -> Key:
@@ -36,5 +42,6 @@ async def _caller(request: Request) -> Caller:
 
 TheService = Annotated[Service, Depends(_service)]
 TheMetrics = Annotated[Metrics, Depends(_metrics)]
+TheReadiness = Annotated[Readiness, Depends(_readiness)]
 TheKey = Annotated[Key, Depends(_key)]
 TheCaller = Annotated[Caller, Depends(_caller)]

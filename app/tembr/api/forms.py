@@ -6,6 +6,7 @@ from fastapi import UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
 from tembr import replies
+from tembr.api.workers import current_job
 from tembr.audio.reader import Upload
 from tembr.core.audio_options import AudioOptions, Encoding, Headerless
 from tembr.service.recognition import Probe
@@ -19,7 +20,8 @@ SpeakerId = Annotated[
 
 
 def upload(file: UploadFile) -> Upload:
-    return Upload((file.filename or "")[:_MOST_NAME_CHARACTERS], file.file)
+    name = (file.filename or "")[:_MOST_NAME_CHARACTERS]
+    return Upload(name, file.file, current_job.get().checkpoint)
 
 
 class AudioForm(BaseModel):

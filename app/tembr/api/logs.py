@@ -27,5 +27,9 @@ def log_as_json() -> None:
     logging.captureWarnings(True)
     for name in ("tembr", "uvicorn"):
         logging.getLogger(name).setLevel(logging.INFO)
+    # Java offers HTTP/2 with every request. Declining is no fault, and would take two lines each.
+    logging.getLogger("uvicorn.error").addFilter(
+        lambda record: record.funcName != "_unsupported_upgrade_warning"
+    )
     # Its warnings quote bytes of a malformed upload.
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)

@@ -7,18 +7,21 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import generate_latest
 
 from tembr import replies
-from tembr.api.dependencies import TAKES_KEY, TheMetrics, TheService
-from tembr.api.guarded_route import GuardedRoute
+from tembr.api.admitted_route import AdmittedRoute
+from tembr.api.dependencies import TAKES_KEY, TheMetrics, TheReadiness, TheService
 from tembr.api.problems import documented
 from tembr.core.errors import TembrError
 
-router = APIRouter(route_class=GuardedRoute, tags=["Operations"], responses=documented(403, 503))
+_HEALTH_WAIT_SECONDS, _METRICS_WAIT_SECONDS = 3, 0.25
+router = APIRouter(
+    route_class=AdmittedRoute, tags=["Operations"], responses=documented(403, 422, 503)
+)
 
 
 @router.get("/health")
-def health(request: Request, service: TheService) -> replies.Health:
+async def health(request: Request, readiness: TheReadiness) -> replies.Health:
     """Ready: the database answers, and this process has caught up with it."""
-    service.mirror.current()
+    await readiness.require(_HEALTH_WAIT_SECONDS)
     return replies.Health(status="ok", version=request.app.version)
 
 
@@ -34,10 +37,10 @@ def models(service: TheService) -> replies.ModelList:
     responses=documented(401),
     response_class=PlainTextResponse,
 )
-def metrics(service: TheService, metrics: TheMetrics) -> PlainTextResponse:
+async def metrics(readiness: TheReadiness, metrics: TheMetrics) -> PlainTextResponse:
     """Requests, decisions, latency and gallery size, for Prometheus."""
     with suppress(TembrError):  # metrics matter most while the database is away
-        service.mirror.current()
+        await readiness.require(_METRICS_WAIT_SECONDS)
     return PlainTextResponse(
         generate_latest(metrics.registry), media_type="text/plain; version=0.0.4"
     )

@@ -8,7 +8,6 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
 from starlette.exceptions import HTTPException
-from starlette.routing import Match
 
 from tembr.core.errors import Code, TembrError
 from tembr.replies import Problem
@@ -60,6 +59,10 @@ def problem(error: TembrError, request_id: str, headers: Mapping[str, str] = {})
     return Response(body.model_dump_json(exclude_none=True), status, headers, MEDIA_TYPE)
 
 
+def no_such_path() -> TembrError:
+    return TembrError("not_found", "There is no such path. /docs lists them.")
+
+
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """These errors, for a route's OpenAPI description."""
     return {
@@ -72,7 +75,7 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 
 def install(app: FastAPI) -> None:
-    """For FastAPI's own errors. Envelope answers every TembrError."""
+    """For FastAPI's own errors. RequestTracking answers every TembrError."""
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
@@ -85,20 +88,6 @@ def install(app: FastAPI) -> None:
         )
 
     @app.exception_handler(HTTPException)
-    async def unrouted(request: Request, error: HTTPException) -> Response:
-        if error.status_code != HTTPStatus.METHOD_NOT_ALLOWED:
-            return problem(
-                TembrError("not_found", "There is no such path. /docs lists them."),
-                request.state.request_id,
-            )
-        # Starlette names only the methods of the first route that has this path.
-        allowed = ", ".join(
-            method
-            for method in ("GET", "POST", "DELETE")
-            if any(
-                route.matches({**request.scope, "method": method})[0] is Match.FULL
-                for route in app.routes
-            )
-        )
-        refusal = TembrError("method_not_allowed", f"This path takes {allowed}.")
-        return problem(refusal, request.state.request_id, {"Allow": allowed})
+    async def missing(request: Request, error: HTTPException) -> Response:
+        """Gate has found a route, so this comes from the static files of /docs."""
+        return problem(no_such_path(), request.state.request_id)

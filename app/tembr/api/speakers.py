@@ -6,8 +6,8 @@ from fastapi import APIRouter, Path, Query
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from tembr import replies
+from tembr.api.admitted_route import AdmittedRoute
 from tembr.api.dependencies import TAKES_KEY, TheCaller, TheService
-from tembr.api.guarded_route import GuardedRoute
 from tembr.api.problems import documented
 
 
@@ -19,7 +19,7 @@ class _AnyText(PathConvertor):
 register_url_convertor("any_text", _AnyText())
 SpeakerId = Annotated[str, Path(description="Percent-encoded.", examples=["customer-1042"])]
 router = APIRouter(
-    route_class=GuardedRoute,
+    route_class=AdmittedRoute,
     tags=["Speakers"],
     dependencies=[TAKES_KEY],
     responses=documented(401, 403, 422, 503),

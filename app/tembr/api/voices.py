@@ -6,14 +6,14 @@ from fastapi import APIRouter, File, Response
 
 from tembr import replies
 from tembr.api.access import Role
+from tembr.api.admitted_route import AdmittedRoute
 from tembr.api.dependencies import TAKES_KEY, TheCaller, TheKey, TheMetrics, TheService
 from tembr.api.forms import EnrolForm, GenderForm, IdentifyForm, VerifyForm, upload
-from tembr.api.guarded_route import GuardedRoute
 from tembr.api.problems import documented
 from tembr.service.recognition import Search
 
 router = APIRouter(
-    route_class=GuardedRoute,
+    route_class=AdmittedRoute,
     tags=["Voices"],
     dependencies=[TAKES_KEY],
     responses=documented(401, 403, 408, 413, 422, 503),

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from fastapi import APIRouter, Response
 
-from tembr.api.guarded_route import GuardedRoute
 from tembr.core.errors import TembrError
 
 _MEDIA_TYPES = {
@@ -21,7 +20,7 @@ _POLICY = (
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'"
 )
-router = APIRouter(route_class=GuardedRoute, include_in_schema=False)
+router = APIRouter(include_in_schema=False)
 
 
 @router.get("/")

@@ -1,4 +1,4 @@
-"""What surrounds every request: its id, the common headers, a log line and its metrics."""
+"""Gives every request an id, the common headers, a problem if it fails, a log line and metrics."""
 
 import logging
 import re
@@ -6,35 +6,38 @@ import time
 import uuid
 
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tembr.api.access import Access
+from tembr.api.access import WEBSOCKET
 from tembr.api.metrics import Metrics
 from tembr.api.problems import problem
 from tembr.core.errors import TembrError
 
 _REQUEST_ID = re.compile(r"[A-Za-z0-9._-]{1,64}")
-_METHODS = {"GET", "POST", "DELETE"}
+_METHODS = {"GET", "POST", "DELETE", WEBSOCKET}
+_CLIENT_LEFT = 499  # as nginx logs it
+_WEBSOCKET_STATUSES = {"websocket.accept": 101, "websocket.close": 403}
 _log = logging.getLogger(__name__)
 
 
-class Envelope:
-    def __init__(self, app: ASGIApp, access: Access, metrics: Metrics) -> None:
-        self._app, self._access, self._metrics = app, access, metrics
+class RequestTracking:
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self._app, self._metrics = app, metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
+        if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
             return
-        started, status, headers = time.perf_counter(), 0, Headers(scope=scope)
-        sent_id = headers.get("x-request-id", "")
+        started, status = time.perf_counter(), 0
+        sent_id = Headers(scope=scope).get("x-request-id", "")
         request_id = sent_id if _REQUEST_ID.fullmatch(sent_id) else uuid.uuid4().hex
         # The route's pattern stands for the path, which can hold a speaker id.
         state = scope["state"] = {"request_id": request_id, "route": "other"}
 
         async def stamped(message: Message) -> None:
             nonlocal status
-            if message["type"] == "http.response.start":
+            if message["type"].endswith("http.response.start"):
                 status = int(message["status"])
                 MutableHeaders(scope=message).update(
                     {
@@ -43,13 +46,16 @@ class Envelope:
                         "Cache-Control": "no-store",
                     }
                 )
+            status = status or _WEBSOCKET_STATUSES.get(message["type"], 0)
             await send(message)
 
         try:
-            self._access.require_near(headers)
             await self._app(scope, receive, stamped)
+        except ClientDisconnect:
+            status = _CLIENT_LEFT
         except TembrError as refusal:
-            await problem(refusal, request_id)(scope, receive, stamped)
+            if not status:
+                await problem(refusal, request_id)(scope, receive, stamped)
         except Exception:
             _log.exception("request failed", extra={"fields": {"request_id": request_id}})
             if not status:
@@ -58,7 +64,8 @@ class Envelope:
                 )
                 await problem(failure, request_id)(scope, receive, stamped)
         seconds = time.perf_counter() - started
-        method = scope["method"] if scope["method"] in _METHODS else "other"
+        method = scope.get("method", WEBSOCKET)
+        method = method if method in _METHODS else "other"
         self._metrics.requests.labels(method, state["route"], status).inc()
         self._metrics.latency.labels(state["route"]).observe(seconds)
         fields = {
