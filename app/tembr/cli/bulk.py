@@ -1,10 +1,11 @@
 """Enrols a whole customer base, past any bad files."""
 
-import time
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any
+
+from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponential
 
 from tembr.client import AudioFields, Client, ServiceError
 from tembr.manifest import Clip, by_speaker, read_manifest
@@ -12,21 +13,21 @@ from tembr.progress import remark, track
 from tembr.replies import Speaker
 
 _BATCH_FILES = 50
-_RETRY_SECONDS = (1, 2, 4, 8, 16)
 
 
+def _is_unavailable(error: BaseException) -> bool:
+    return isinstance(error, ServiceError) and error.problem.status == 503
+
+
+@retry(
+    retry=retry_if_exception(_is_unavailable),
+    wait=wait_exponential(),  # 1, 2, 4, 8 and 16 seconds
+    stop=stop_after_attempt(6),
+    reraise=True,
+)
 def _add(client: Client, clips: Sequence[Clip], audio: AudioFields) -> Speaker:
     """`add` counts a recording once, so both a retry and a second run are safe."""
-    waits = iter(_RETRY_SECONDS)
-    while True:
-        try:
-            return client.enroll(
-                clips[0].speaker, [clip.path for clip in clips], mode="add", **audio
-            )
-        except ServiceError as error:
-            if error.problem.status != 503 or (seconds := next(waits, None)) is None:
-                raise
-            time.sleep(seconds)
+    return client.enroll(clips[0].speaker, [clip.path for clip in clips], mode="add", **audio)
 
 
 def _sent(
