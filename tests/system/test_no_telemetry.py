@@ -60,7 +60,9 @@ def test_the_service_leaves_no_trace(watched, tmp_path):
 def test_a_command_leaves_no_trace(watched, tmp_path):
     voices = speaker_folders(tmp_path / "voices", [1.0])
     command = [*watched.prefix, TEMBR, "evaluate", voices, "--condition", "clean"]
-    subprocess.run(command, check=True, capture_output=True)
+    subprocess.run(
+        [*command, "--report", tmp_path / "report.html"], check=True, capture_output=True
+    )
     assert watched.traces() == []
 
 

@@ -20,13 +20,13 @@ SERVE_FROM = """
 import sys
 sys.meta_path[:] = [finder for finder in sys.meta_path if "editable" not in repr(finder).lower()]
 sys.path.insert(0, sys.argv.pop(1))
-sys.modules["torch"] = None
+sys.modules["torch"] = sys.modules["matplotlib"] = None
 from tembr.cli.main import run
 run()
 """
 
 
-def test_the_wheel_holds_every_file_and_serves_by_itself_without_pytorch(tmp_path):
+def test_the_wheel_holds_every_file_and_serves_by_itself_without_pytorch_or_matplotlib(tmp_path):
     source = tmp_path / "source"
     for name in ("app", "models"):
         shutil.copytree(

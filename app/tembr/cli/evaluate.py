@@ -57,7 +57,6 @@ def evaluate(
     from tembr.core.model_file import ModelFile
     from tembr.core.spectrum.features import SpectrumModel
     from tembr.evaluation import protocol, tables
-    from tembr.evaluation.report import report as page
     from tembr.manifest import read_manifest
 
     clips, fillers = read_manifest(manifest), read_manifest(gallery) if gallery else []
@@ -90,4 +89,6 @@ def evaluate(
         for grid in tables.grids(result.figures):
             output.print_table(grid.title, grid.header, grid.rows)
     if report:
+        from tembr.evaluation.report import report as page
+
         report.write_text(page(result, manifest.name), "utf-8", "replace")

@@ -1,16 +1,48 @@
-"""Line charts as inline SVG, so that a report needs no script, font or plotting library."""
+"""Line charts, drawn by Matplotlib as SVG to go inside a page.
 
-import math
-from collections.abc import Mapping
+Titles and legends hold users' names, so the page sets them and Matplotlib never sees them. It
+would read `$…$` as mathematics, and it has glyphs for few scripts.
+"""
+
+import io
+import os
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from html import escape
+from tempfile import TemporaryDirectory
 
 import numpy as np
+from markupsafe import Markup
 
 from tembr.core.types import Floats
 
-_WIDTH, _HEIGHT, _LEFT, _BOTTOM, _MARGIN = 520, 330, 58, 44, 14
-_COLOURS = ("#0b7285", "#e8590c", "#5f3dc4", "#2b8a3e", "#c2255c", "#868e96", "#e0a800", "#1c7ed6")
+# On import, Matplotlib would list the system's fonts in a file in the home folder.
+with TemporaryDirectory() as _scratch:
+    os.environ.update(MPLCONFIGDIR=_scratch, MPL_IGNORE_SYSTEM_FONTS="1")
+    from matplotlib import style
+    from matplotlib.figure import Figure
+
+WIDTH_POINTS, HEIGHT_POINTS = 396, 252
+PALETTE = ("#0b7285", "#e8590c", "#5f3dc4", "#2b8a3e", "#c2255c", "#e0a800", "#1c7ed6", "#8a5a2b")
+GREY = "#868e96"
+_STYLE = {
+    "font.size": 9,
+    "lines.linewidth": 1.4,
+    "axes.grid": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#adb5bd",
+    "axes.formatter.limits": (-3, 5),
+    "grid.color": "#e9ecef",
+    **dict.fromkeys(("xtick.major.size", "ytick.major.size"), 0),
+    **dict.fromkeys(("xtick.major.pad", "ytick.major.pad"), 6),
+    **dict.fromkeys(("axes.labelcolor", "xtick.color", "ytick.color"), "#49555b"),
+    "svg.fonttype": "none",
+    "svg.hashsalt": "tembr",  # or ids are random, and two runs' reports differ
+}
+_MARGINS = {"left": 0.125, "right": 0.97, "bottom": 0.14, "top": 0.95}
+# The page has a root element and a style of its own, and every chart would repeat the groups' ids.
+_FOR_A_FILE = re.compile(r'^.*?<svg.*?>|</svg>|<style.*?</style>|(?<=<g) id=".*?"', re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -18,80 +50,49 @@ class Line:
     name: str  # an empty name leaves the line out of the legend
     x: Floats
     y: Floats
-    colour: int
+    colour: str
     dashed: bool = False
+    filled: bool = False
 
 
 @dataclass(frozen=True)
 class Axis:
     title: str
-    ticks: Mapping[float, str]  # the first and the last are its ends
-
-    @classmethod
-    def spanning(cls, title: str, low: float, high: float) -> "Axis":
-        rough = max(high - low, abs(high) * 1e-6, 1e-290) / 6
-        power = 10.0 ** math.floor(math.log10(rough))
-        step = next(digit * power for digit in (1, 2, 5, 10, 20) if digit * power >= rough)
-        first = math.floor(low / step)
-        places = range(first, max(math.ceil(high / step), first + 1) + 1)
-        return cls(title, {place * step: f"{place * step:.4g}" for place in places})
-
-    def pixels(self, values: Floats | float, start: float, end: float) -> Floats:
-        return np.asarray(np.interp(values, [min(self.ticks), max(self.ticks)], [start, end]))
+    ticks: Mapping[float, str] | None = None  # the first and the last are its ends
 
 
-def chart(title: str, lines: list[Line], x: Axis | str, y: Axis | str) -> str:
-    """An axis given by its title alone spans the data."""
-    if isinstance(x, str):
-        x = Axis.spanning(
-            x, min(line.x.min() for line in lines), max(line.x.max() for line in lines)
-        )
-    if isinstance(y, str):
-        y = Axis.spanning(
-            y, min(line.y.min() for line in lines), max(line.y.max() for line in lines)
-        )
-    across, up = (_LEFT, _WIDTH - _MARGIN), (_HEIGHT - _BOTTOM, _MARGIN)
-    parts = []
-    for value, label in x.ticks.items():
-        at = x.pixels(value, *across)
-        parts.append(f'<path d="M{at:.1f} {up[0]}V{up[1]}" stroke="#e3e7ea"/>')
-        parts.append(f'<text x="{at:.1f}" y="{up[0] + 16}" text-anchor="middle">{label}</text>')
-    for value, label in y.ticks.items():
-        at = y.pixels(value, *up)
-        parts.append(f'<path d="M{across[0]} {at:.1f}H{across[1]}" stroke="#e3e7ea"/>')
-        parts.append(f'<text x="{_LEFT - 6}" y="{at + 4:.1f}" text-anchor="end">{label}</text>')
-    parts.append(
-        f'<text x="{sum(across) / 2}" y="{_HEIGHT - 6}" text-anchor="middle">{x.title}</text>'
-    )
-    parts.append(
-        f'<text transform="translate(12 {sum(up) / 2}) rotate(-90)" '
-        f'text-anchor="middle">{y.title}</text>'
-    )
-    legend = []
-    for line in lines:
-        colour = _COLOURS[line.colour % len(_COLOURS)]
-        pixels = zip(x.pixels(line.x, *across), y.pixels(line.y, *up), strict=True)
-        points = " ".join(dict.fromkeys(f"{left:.1f},{top:.1f}" for left, top in pixels))
-        dashes = ' stroke-dasharray="5 4"' if line.dashed else ""
-        parts.append(
-            f'<polyline points="{points}" fill="none" stroke="{colour}" '
-            f'stroke-width="1.8"{dashes}/>'
-        )
-        if line.name:
-            legend.append(
-                f'<span><b style="color:{colour}">{"┅" if line.dashed else "━"}</b> '
-                f"{escape(line.name)}</span>"
-            )
-    return (
-        f"<figure><figcaption>{escape(title)}</figcaption>"
-        f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{escape(title)}">'
-        f"{''.join(parts)}</svg>"
-        f'<p class="legend">{" ".join(legend)}</p></figure>'
-    )
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    lines: Sequence[Line]
+    x: Axis
+    y: Axis
+
+    def drawing(self) -> Markup:
+        """The content of an `<svg>` element of WIDTH_POINTS by HEIGHT_POINTS."""
+        svg = io.StringIO()
+        with style.context(_STYLE, after_reset=True):
+            figure = Figure(figsize=(WIDTH_POINTS / 72, HEIGHT_POINTS / 72))
+            axes = figure.subplots(gridspec_kw=_MARGINS)
+            for line in self.lines:
+                dashes = "--" if line.dashed else "-"
+                axes.plot(line.x, line.y, dashes, color=line.colour, clip_on=False, zorder=3)
+                if line.filled:
+                    axes.fill(line.x, line.y, color=line.colour, alpha=0.12, linewidth=0)
+            axes.set(xlabel=self.x.title, ylabel=self.y.title)
+            if ticks := self.x.ticks:
+                axes.set_xticks(list(ticks), ticks.values())
+                axes.set_xlim(min(ticks), max(ticks))
+            if ticks := self.y.ticks:
+                axes.set_yticks(list(ticks), ticks.values())
+                axes.set_ylim(min(ticks), max(ticks))
+            no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+            figure.savefig(svg, format="svg", metadata=no_metadata)
+        return Markup(_FOR_A_FILE.sub("", svg.getvalue()))
 
 
-def histogram(name: str, values: Floats, colour: int, bins: int = 40) -> Line:
+def histogram(name: str, values: Floats, colour: str) -> Line:
+    bins = int(np.clip(2 * len(values) ** (1 / 3), 4, 60))  # Rice's rule
     density, edges = np.histogram(values, bins, density=True)
-    return Line(
-        name, np.repeat(edges, 2), np.concatenate([[0], np.repeat(density, 2), [0]]), colour
-    )
+    heights = np.concatenate([[0], np.repeat(density, 2), [0]])
+    return Line(name, np.repeat(edges, 2), heights, colour, filled=True)

@@ -18,9 +18,17 @@ class Rate:
     high: float
     trials: int
 
-    def __str__(self) -> str:
+    @property
+    def percent(self) -> str:
+        return f"{self.value:.2%}"
+
+    @property
+    def interval(self) -> str:
         places = 2 if self.high < 0.01 else 1
-        return f"{self.value:.2%} ({100 * self.low:.{places}f}–{100 * self.high:.{places}f})"
+        return f"{100 * self.low:.{places}f}–{100 * self.high:.{places}f}"
+
+    def __str__(self) -> str:
+        return f"{self.percent} ({self.interval})"
 
 
 def resamplings(speakers: int) -> Integers:
