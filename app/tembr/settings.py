@@ -50,6 +50,7 @@ class Settings(BaseSettings):
     admin_keys: Keys = Field(default_factory=list)
     encryption_key: Key | None = None
     old_encryption_key: Key | None = None
+    next_encryption_key: Key | None = None
 
     max_request_mb: float = Field(256, gt=0)
     max_files: int = Field(200, gt=0)

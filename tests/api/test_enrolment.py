@@ -97,7 +97,7 @@ def test_ids_survive_enrolment_paging_lookup_and_deletion(serve, database, tmp_p
         page = client.get("/speakers", params={"limit": 3, "cursor": cursor}).json()
         seen, cursor = seen + [each["speaker_id"] for each in page["speakers"]], page["next_cursor"]
     assert seen == sorted(IDS)
-    assert {path.name for path in tmp_path.rglob("*")} <= {"data", "tembr.db"}
+    assert {path.stem for path in tmp_path.rglob("*")} <= {"data", "tembr"}
     for name in IDS:
         path = f"/speakers/{quote(name, safe='')}"
         assert (client.get(path).json()["speaker_id"], client.delete(path).status_code) == (

@@ -14,7 +14,7 @@ from tembr.core.model_file import BUILT_IN_FOLDER, ModelFile
 from tembr.service.refit import refit
 from tembr.training.voiceprint.pretrained import imported
 from tests.support.calls import ask, enrol, enrol_two, who
-from tests.support.programs import tembr
+from tests.support.programs import bytes_under, tembr
 from tests.support.sounds import speaker_folders
 from tests.support.speakers import fill
 
@@ -61,10 +61,10 @@ def test_a_model_is_imported_refused_calibrated_and_served(tmp_path, population,
     # The database keeps its model, and will not take another.
     restarted = ask(start(false_accept_rate=0.1), "/identify", "john-3").json()
     assert restarted["model"] == hashlib.sha256(model.read_bytes()).hexdigest()
-    before = (tmp_path / "data/tembr.db").read_bytes()
+    before = bytes_under(tmp_path / "data")
     with pytest.raises(TembrError, match="enrol them again in a new --data-dir"):
         start(model=BUILT_IN_FOLDER / "voiceprint.npz")
-    assert (tmp_path / "data/tembr.db").read_bytes() == before
+    assert bytes_under(tmp_path / "data") == before
 
 
 @pytest.mark.parametrize(

@@ -6,14 +6,10 @@ import pytest
 
 from tembr.core.errors import TembrError
 from tests.support.calls import enrol, enrol_two, who
-from tests.support.programs import environment, tembr
+from tests.support.programs import bytes_under, environment, tembr
 from tests.support.speakers import contents, erase, fill
 
 OLD, NEW = "o" * 32, "n" * 32
-
-
-def bytes_under(folder):
-    return b"".join(path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file())
 
 
 def traces(stored):
@@ -29,7 +25,7 @@ def test_the_data_directory_is_private(start, tmp_path):
     enrol_two(client)
     client.get("/models")
     paths = [tmp_path / "data", *(tmp_path / "data").rglob("*")]
-    assert len(paths) == 5
+    assert len(paths) == 7
     assert all(path.stat().st_mode & 0o077 == 0 for path in paths)
 
 
@@ -72,7 +68,7 @@ def test_encryption_hides_the_voices_and_writes_no_classifier_files(start, tmp_p
     stored = bytes_under(tmp_path)
     pieces = [b"snr_db", *traces(contents(client.app.state.service.store)["john"])]
     assert not any(piece in stored for piece in pieces)
-    assert [path.name for path in (tmp_path / "data").iterdir()] == ["tembr.db"]
+    assert not (tmp_path / "data/models").exists()
 
 
 @pytest.mark.parametrize(("made_with", "given"), [(OLD, NEW), (OLD, None), (None, NEW)])

@@ -1,5 +1,3 @@
-import gzip
-
 import pytest
 
 from tembr.core.errors import TembrError
@@ -7,7 +5,6 @@ from tembr.settings import Settings
 from tembr.store.backup import back_up, restore
 from tests.support.calls import enrol, enrol_two, listed, who
 from tests.support.programs import tembr
-from tests.support.sounds import ROOT
 from tests.support.speakers import contents, erase, fill
 
 
@@ -66,20 +63,6 @@ def test_mistakes_are_refused_and_make_nothing(tmp_path):
     assert "no database" in tembr("backup", "a.db", cwd=tmp_path).stderr
     assert "not a file made by" in tembr("restore", "notes", cwd=tmp_path).stderr
     assert [path.name for path in tmp_path.iterdir()] == ["notes"]
-
-
-def test_a_database_of_format_1_opens_and_identifies(start, tmp_path):
-    (tmp_path / "data").mkdir()
-    (tmp_path / "data/tembr.db").write_bytes(
-        gzip.decompress((ROOT / "tests/data/format-1.db.gz").read_bytes())
-    )
-    client = start()
-    assert listed(client) == ["john", "ljspeech"]
-    for method in ("voiceprint", "spectrum"):
-        assert [
-            who(client, f"{name}-3", method=method) for name in ("john", "ljspeech", "cori")
-        ] == ["john", "ljspeech", None]
-    assert enrol(client, "john", "john-3", mode="add").json()["recording_count"] == 3
 
 
 def test_two_enrolments_under_one_id_are_named_and_neither_is_replaced(start, tmp_path):

@@ -102,9 +102,12 @@ def test_a_sealed_record_moved_to_another_speaker_does_not_open(open_store, data
     store = open_store(**database, encryption_key="k" * 32)
     thief, victim = fill(store, 2, 8)
     with store.database.writing() as connection:
-        sealed = connection.scalar(sa.select(schema.speakers.c.voiceprint).filter_by(id=thief.id))
+        sealed = connection.scalar(
+            sa.select(schema.voiceprints.c.voiceprint).filter_by(speaker_serial=thief.serial)
+        )
         connection.execute(
-            sa.update(schema.speakers).filter_by(id=victim.id), {"voiceprint": sealed}
+            sa.update(schema.voiceprints).filter_by(speaker_serial=victim.serial),
+            {"voiceprint": sealed},
         )
     with pytest.raises(TembrError, match="moved to another speaker"):
         contents(store)

@@ -55,6 +55,15 @@ def tembr(*arguments, cwd=None, **settings):
     )
 
 
+def bytes_under(folder):
+    """Read by another process, since closing a file here would drop SQLite's locks on it."""
+    # The log's index holds page numbers and readers' marks, which any start changes.
+    paths = sorted(
+        each for each in folder.rglob("*") if each.is_file() and each.suffix != ".db-shm"
+    )
+    return subprocess.check_output(["cat", *paths], stdin=subprocess.DEVNULL)
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
@@ -134,7 +143,7 @@ class Postgres:
             "-l",
             f"{self._folder}/log",
             "-o",
-            f"-h 127.0.0.1 -p {self._port} -k {self._folder}",
+            f"-h 127.0.0.1 -p {self._port} -k {self._folder} -c fsync=off",
         )
 
     def stop(self):

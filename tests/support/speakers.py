@@ -33,8 +33,7 @@ def fill(store, count, size, seed=0):
     rng = np.random.default_rng(seed)
     speakers = [random_speaker(f"speaker-{seed}-{index:05}", rng, size) for index in range(count)]
     with store.writing() as writer:
-        for speaker, recordings in speakers:
-            writer.put(speaker, recordings)
+        writer.put_all(speakers)
     return [speaker for speaker, _ in speakers]
 
 

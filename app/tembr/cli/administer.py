@@ -87,13 +87,13 @@ def encrypt(data_dir: DataDir = None) -> None:
     """
     from tembr.settings import MAKE_A_KEY, load_settings
     from tembr.store.rekey import rekey
-    from tembr.store.store import Store, ciphers_of, database_of
+    from tembr.store.store import Store, ciphers_of, database_of, old_cipher_of
 
     settings = load_settings(data_dir=data_dir)
     if settings.encryption_key is None:
         raise TembrError(
             "invalid_settings", f"Set TEMBR_ENCRYPTION_KEY to the new key. {MAKE_A_KEY}"
         )
-    new, old = ciphers_of(settings)
+    new, old = ciphers_of(settings)[0], old_cipher_of(settings)
     with closing(Store(database_of(settings, create=False), new, old)) as store:
         print(f"Encrypted {rekey(store, new)} speakers. Start every replica with the new key.")

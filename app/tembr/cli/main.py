@@ -29,9 +29,11 @@ def _cause(error: Exception) -> str:
     if isinstance(error, ModuleNotFoundError) and error.name in _EXTRAS:
         extra = _EXTRAS[error.name]
         return f"This needs the `{extra}` extra. In Tembr's folder, run: pip install '.[{extra}]'"
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}."
-    return str(error) if isinstance(error, TembrError | remote.Failure) else repr(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if isinstance(error, TembrError | remote.Failure):
+        return " ".join([str(error), *getattr(error, "__notes__", ())])
+    return repr(error)
 
 
 def run() -> None:

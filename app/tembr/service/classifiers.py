@@ -53,7 +53,7 @@ class Classifiers:
         """For those of the speakers who are still enrolled."""
         cache = self._store.classifiers
         with self._store.reading() as reader:
-            speakers = list(filter(None, map(reader.speaker, sorted(speaker_ids))))
+            speakers = reader.with_ids(speaker_ids)
             if not speakers:
                 return None
             versions = [(speaker.serial, speaker.updated_at) for speaker in speakers]
@@ -61,7 +61,7 @@ class Classifiers:
                 repr((method, self.model.file.fingerprint, versions)).encode()
             ).hexdigest()
             file = cache.get(made_from)
-            recordings = [] if file else [reader.recordings(speaker) for speaker in speakers]
+            recordings = [] if file else reader.recordings_of(speakers)
             belongs_on_disk = _belongs_on_disk(reader, len(speakers))
         if file is None:
             spectra = [[each.spectra for each in own] for own in recordings]

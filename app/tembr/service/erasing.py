@@ -17,9 +17,14 @@ class Erasing:
     def erase(self, caller: Caller, speaker_id: str) -> None:
         speaker_id = valid_id(speaker_id)
         with self.store.writing() as writer:
-            if not (speaker := writer.speaker(speaker_id)):
+            if speaker := writer.speaker(speaker_id):
+                speaker_hash = writer.state.speaker_hash(speaker_id)
+                writer.erase(Erasure(speaker.serial, speaker_hash, time.time()))
+            elif not writer.id_was_erased(speaker_id):
                 raise unknown_speaker(speaker_id)
-            writer.erase(
-                Erasure(speaker.serial, writer.state.speaker_hash(speaker_id), time.time())
-            )
-        audit("delete", caller, writer.state, speaker_id)
+        if speaker:
+            audit("delete", caller, writer.state, speaker_id)
+        # Also for a repeat, since the first request may have ended in a crash or a refusal here.
+        self.store.require_no_remains()
+        if not speaker:
+            raise unknown_speaker(speaker_id)

@@ -5,8 +5,9 @@ import threading
 from tembr.core.errors import TembrError
 from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.service.gallery import Gallery
+from tembr.store.database import WAIT_SECONDS, holding
 from tembr.store.store import Store
-from tembr.store.transaction import PAGE_SPEAKERS, DatabaseState, StoreReader
+from tembr.store.transaction import DatabaseState, StoreReader
 
 
 class Mirror:
@@ -23,21 +24,19 @@ class Mirror:
     def current(self) -> tuple[Gallery, DatabaseState]:
         """Holds everything that any process had acknowledged when this was called."""
         if self._store.state().stamp != self._seen[1].stamp:
-            with self._catching_up, self._store.reading() as reader:
+            with (
+                holding(self._catching_up, "catch up", WAIT_SECONDS),
+                self._store.reading() as reader,
+            ):
                 self._seen = self._caught_up(reader), reader.state
         return self._seen
 
     def _caught_up(self, reader: StoreReader) -> Gallery:
         gallery, known = self._seen
         serials = reader.changed_since(known)
-        if serials is None:
+        if serials is None or reader.state.model_fingerprint != known.model_fingerprint:
             return _loaded(reader, gallery.model)
-        changed = [
-            speaker
-            for start in range(0, len(serials), PAGE_SPEAKERS)
-            for speaker in reader.with_serials(serials[start : start + PAGE_SPEAKERS])
-        ]
-        gallery.update(serials, changed)
+        gallery.update(serials, reader.with_serials(serials))
         return gallery
 
 

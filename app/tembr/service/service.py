@@ -19,6 +19,8 @@ from tembr.service.listing import Listing
 from tembr.service.mirror import Mirror
 from tembr.service.recognition import Recognition
 from tembr.settings import Settings
+from tembr.store import rekey
+from tembr.store.database import LONG_WAIT_SECONDS
 from tembr.store.store import Store
 
 _log = logging.getLogger(__name__)
@@ -36,7 +38,7 @@ def _chosen_model(settings: Settings) -> VoiceprintModel | None:
 
 def _settle_model(store: Store, chosen: VoiceprintModel | None, false_accept_rate: float) -> None:
     """The database keeps its model through upgrades, unless the operator names another."""
-    with store.writing() as writer:
+    with store.writing(LONG_WAIT_SECONDS) as writer:
         if chosen is None:
             if writer.state.graph_id is None:
                 writer.set_model(VoiceprintModel(ModelFile.from_folder(None, "voiceprint")))
@@ -64,6 +66,8 @@ class Service:
         self.store = Store.from_settings(settings, create=True)
         try:
             _settle_model(self.store, chosen, settings.false_accept_rate)
+            if rekey.is_unfinished(self.store):
+                _log.warning("`tembr encrypt` has not finished; if it was killed, run it again")
             self.mirror = Mirror(self.store)
         except BaseException:
             self.close()

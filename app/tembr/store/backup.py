@@ -1,19 +1,19 @@
 """Backups are SQLite databases. Making one and restoring one are the same merge."""
 
-import shutil
-import tempfile
+import os
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tembr.core.atomic_file import replacing
 from tembr.core.errors import TembrError
 from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.settings import Settings
+from tembr.store import backup_file
 from tembr.store.cipher import Cipher
-from tembr.store.database import Sqlite
-from tembr.store.store import Store, ciphers_of, database_of
-from tembr.store.transaction import HASH_SECRET_OWNER
+from tembr.store.database import LONG_WAIT_SECONDS
+from tembr.store.sqlite import NamelessSqlite
+from tembr.store.store import Store, ciphers_of, old_cipher_of
+from tembr.store.transaction import HASH_SECRET_OWNER, Enrolled, StoreWriter
 
 # Short transactions keep a live service answering.
 _PAGE = 100
@@ -29,30 +29,45 @@ class Merged:
 
 
 def _merge_model(source: Store, target: Store) -> str | None:
-    with source.reading() as reader:
+    with source.reading(LONG_WAIT_SECONDS) as reader:
         state, file = reader.state, reader.model_file()
-    with target.writing() as writer:
-        empty = not writer.count()
+    with target.writing(LONG_WAIT_SECONDS) as writer:
+        empty = not writer.page(limit=1)
         if empty and not writer.erasures():
             # The same secret keeps the audit log's hashes and the erasures' meaning.
-            writer.advance(
-                None, hash_secret=writer.cipher.seal(state.hash_secret, HASH_SECRET_OWNER)
-            )
+            writer.advance(hash_secret=writer.cipher.seal(state.hash_secret, HASH_SECRET_OWNER))
         if file and empty:
             writer.set_model(VoiceprintModel(file))
     return state.graph_id
 
 
 def _merge_erasures(source: Store, target: Store) -> None:
-    with source.reading() as reader:
+    with source.reading(LONG_WAIT_SECONDS) as reader:
         erasures = reader.erasures()
-    with target.reading() as reader:
+    with target.reading(LONG_WAIT_SECONDS) as reader:
         known = set(reader.erasures())
     missing = [erasure for erasure in erasures if erasure not in known]
     for start in range(0, len(missing), _PAGE):
-        with target.writing() as writer:
-            for erasure in missing[start : start + _PAGE]:
-                writer.erase(erasure)
+        with target.writing_batch() as writer:
+            writer.erase(*missing[start : start + _PAGE])
+
+
+def _merge_page(page: list[Enrolled], writer: StoreWriter, merged: Merged) -> None:
+    speakers = [speaker for speaker, _ in page]
+    present = {own.id: own for own in writer.with_ids([speaker.id for speaker in speakers])}
+    erased, copied = writer.erased_among(speakers), []
+    for speaker, recordings in page:
+        own = present.get(speaker.id)
+        if own and own.serial != speaker.serial and own.created_at < speaker.updated_at:
+            merged.conflicts.append(speaker.id)
+        elif own and own.updated_at >= speaker.updated_at:
+            merged.present += 1
+        elif not own and speaker.serial in erased:
+            merged.erased += 1
+        else:
+            copied.append((speaker, recordings))
+    writer.put_all(copied)
+    merged.copied += len(copied)
 
 
 def merge(source: Store, target: Store) -> Merged:
@@ -60,27 +75,18 @@ def merge(source: Store, target: Store) -> Merged:
     graph_id, merged, after = _merge_model(source, target), Merged(), ""
     while True:
         with source.reading() as reader:
-            page = [(speaker, reader.recordings(speaker)) for speaker in reader.page(after, _PAGE)]
+            speakers = reader.page(after, _PAGE)
+            page: list[Enrolled] = list(zip(speakers, reader.recordings_of(speakers), strict=True))
         if not page:
             break
         if not after:
             _require_graph(target.state().graph_id, graph_id)
             # First, so that an id which was erased and enrolled again makes room for its successor.
             _merge_erasures(source, target)
-        with target.writing() as writer:
+        with target.writing_batch() as writer:
             _require_graph(writer.state.graph_id, graph_id)
-            for speaker, recordings in page:
-                own = writer.speaker(speaker.id)
-                if own and own.serial != speaker.serial and own.created_at < speaker.updated_at:
-                    merged.conflicts.append(speaker.id)
-                elif own and own.updated_at >= speaker.updated_at:
-                    merged.present += 1
-                elif not own and writer.was_erased(speaker):
-                    merged.erased += 1
-                else:
-                    writer.put(speaker, recordings)
-                    merged.copied += 1
-        after = page[-1][0].id
+            _merge_page(page, writer, merged)
+        after = speakers[-1].id
     _merge_erasures(source, target)
     return merged
 
@@ -95,31 +101,26 @@ def _require_graph(target_graph_id: str | None, source_graph_id: str | None) -> 
 
 
 def back_up(store: Store, path: Path) -> Merged:
-    if path.exists():
-        raise TembrError("invalid_request", f"{path} exists already. Choose a new name.")
-    with replacing(path) as partial, closing(Store(Sqlite(partial), store.cipher)) as copy:
-        return merge(store, copy)
-
-
-def _open_backup(path: Path, scratch: Path, *ciphers: Cipher) -> Store:
-    """Through a copy, since an old backup needs migrating and the original must stay as it is."""
-    with path.open("rb") as file:
-        if file.read(16) != b"SQLite format 3\0":
-            raise TembrError("invalid_request", f"{path} is not a file made by `tembr backup`.")
-    backup = Store(
-        Sqlite(Path(shutil.copyfile(path, scratch / "backup.db"))), *ciphers, Cipher(None)
-    )
-    if backup.state().graph_id is None:
-        backup.close()
-        raise TembrError("invalid_request", f"{path} is not a file made by `tembr backup`.")
-    return backup
+    backup_file.require_free_name(path)
+    with store.reading() as reader:
+        cipher = reader.cipher
+    with closing(NamelessSqlite(path.parent)) as copy:
+        merged = merge(store, Store(copy, cipher))
+        backup_file.save(copy, path)
+    return merged
 
 
 def restore(path: Path, settings: Settings) -> Merged:
-    current, old = ciphers_of(settings)
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        closing(_open_backup(path, Path(scratch), current, old)) as backup,
-        closing(Store(database_of(settings, create=True), current)) as store,
-    ):
-        return merge(backup, store)
+    # Not `tempfile`'s choice, which is some other folder if this one is full.
+    with closing(NamelessSqlite(Path(os.environ.get("TMPDIR") or "/tmp"))) as copy:
+        backup_file.load(path, copy)
+        backup = Store(copy, *ciphers_of(settings), old_cipher_of(settings), Cipher(None))
+        with backup.reading() as reader:
+            if reader.state.graph_id is None:
+                raise backup_file.not_a_backup(path)
+            erases = bool(reader.erasures())
+        with closing(Store.from_settings(settings, create=True)) as store:
+            merged = merge(backup, store)
+            if erases:
+                store.require_no_remains(LONG_WAIT_SECONDS)
+    return merged

@@ -1,35 +1,104 @@
-"""Turns encryption on, or changes its key."""
+"""Turns encryption on or changes its key, in small steps, while the service runs.
+
+Every sealed value first gets a second form under the new key. One commit then makes that key the
+database's, and the old forms are removed. So a kill at any moment leaves one key that opens all.
+"""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 
 import sqlalchemy as sa
 
 from tembr.store import schema
-from tembr.store.cipher import Cipher
+from tembr.store.cipher import PAIR_MARK, Cipher
+from tembr.store.database import LONG_WAIT_SECONDS
 from tembr.store.store import Store
-from tembr.store.transaction import HASH_SECRET_OWNER
+from tembr.store.transaction import HASH_SECRET_OWNER, StoreReader, StoreWriter
+
+_BATCH_ROWS = 500
+_SECRET = schema.state.c.hash_secret
+
+
+def _begins_with(column: sa.Column[bytes], prefix: bytes) -> sa.ColumnElement[bool]:
+    return sa.func.substr(column, 1, len(prefix), type_=sa.LargeBinary) == prefix
+
+
+def _rewrite(
+    column: sa.Column[bytes],
+    wanted: sa.ColumnElement[bool],
+    rewritten: Callable[[bytes, str], bytes],
+    reading: Callable[[], AbstractContextManager[StoreReader]],
+    writing: Callable[[], AbstractContextManager[StoreWriter]],
+) -> None:
+    """Replaces each wanted value by `rewritten(value, owner)`, unless it has changed meanwhile."""
+    table, key = column.table, list(column.table.primary_key)
+    owner = sa.select(schema.speakers.c.id).filter_by(serial=table.c.speaker_serial)
+    query = sa.select(column, owner.scalar_subquery(), *key).where(wanted).order_by(*key)
+    names = [f"old_{each.name}" for each in (column, *key)]
+    update = sa.update(table).where(
+        *(each == sa.bindparam(name) for each, name in zip((column, *key), names, strict=True))
+    )
+    rest = query
+    while True:
+        with reading() as reader:
+            rows = reader.connection.execute(rest.limit(_BATCH_ROWS)).all()
+        if not rows:
+            return
+        changes = [
+            {**dict(zip(names, (value, *place), strict=True)), column.name: rewritten(value, owner)}
+            for value, owner, *place in rows
+        ]
+        with writing() as writer:
+            writer.connection.execute(update, changes)
+        rest = query.where(sa.tuple_(*key) > tuple(rows[-1][2:]))
+
+
+def _change_key(store: Store, old: Cipher, new: Cipher) -> None:
+    paired = partial(old.paired, new=new)
+    unpaired = {column: ~_begins_with(column, new.pair_prefix) for column in schema.SEALED}
+    reading = partial(store.reading, LONG_WAIT_SECONDS)
+    for column, wanted in unpaired.items():
+        _rewrite(column, wanted, paired, reading, store.writing_batch)
+    with store.writing(LONG_WAIT_SECONDS) as writer:
+        if writer.cipher is new:  # another run was quicker
+            return
+        # What the service has written meanwhile.
+        held = nullcontext(writer)
+        for column, wanted in unpaired.items():
+            _rewrite(column, wanted, paired, lambda: held, lambda: held)
+        secret = writer.connection.execute(sa.select(_SECRET)).scalar_one()
+        writer.advance(key_check=new.check, hash_secret=paired(secret, HASH_SECRET_OWNER))
+
+
+def _remove_old_forms(store: Store, new: Cipher) -> None:
+    for column in schema.SEALED:
+        _rewrite(
+            column,
+            _begins_with(column, PAIR_MARK),
+            lambda value, _: new.own_form(value),
+            partial(store.reading, LONG_WAIT_SECONDS),
+            store.writing_batch,
+        )
+    with store.writing(LONG_WAIT_SECONDS) as writer:
+        secret = writer.connection.execute(sa.select(_SECRET)).scalar_one()
+        writer.connection.execute(sa.update(schema.state), {_SECRET.name: new.own_form(secret)})
+    store.database.compact([schema.state, *(column.table for column in schema.SEALED)])
+    store.require_no_remains(LONG_WAIT_SECONDS)
 
 
 def rekey(store: Store, new: Cipher) -> int:
-    """Returns the number of speakers. It is one transaction, so a kill leaves the old key whole."""
-    old, count = store.cipher, 0
-    with store.writing() as writer:
-        run = writer.connection.execute
-        for page in writer.pages():
-            count += len(page)
-            for speaker in page:
-                row = sa.select(schema.speakers.c.voiceprint).filter_by(serial=speaker.serial)
-                sealed = new.seal(old.open(run(row).scalar_one(), speaker.id), speaker.id)
-                run(
-                    sa.update(schema.speakers).filter_by(serial=speaker.serial),
-                    {"voiceprint": sealed},
-                )
-                own = {"speaker_serial": speaker.serial}
-                for each in run(sa.select(schema.recordings).filter_by(**own)).all():
-                    sealed = new.seal(old.open(each.features, speaker.id), speaker.id)
-                    key = {**own, "position": each.position, "graph_id": each.graph_id}
-                    run(sa.update(schema.recordings).filter_by(**key), {"features": sealed})
-        writer.cipher = new
-        secret = new.seal(writer.state.hash_secret, HASH_SECRET_OWNER)
-        writer.advance(None, key_check=new.check, hash_secret=secret)
-    store.cipher = new
-    store.database.compact()
-    return count
+    """Returns the number of speakers. `new` is one of the store's ciphers."""
+    with store.reading() as reader:
+        old = reader.cipher
+    if old is not new:
+        _change_key(store, old, new)
+    _remove_old_forms(store, new)
+    with store.reading(LONG_WAIT_SECONDS) as reader:
+        return reader.count()
+
+
+def is_unfinished(store: Store) -> bool:
+    """The key was changed, and the old forms were not all removed."""
+    with store.reading() as reader:
+        return bool(reader.connection.scalar(sa.select(_begins_with(_SECRET, PAIR_MARK))))

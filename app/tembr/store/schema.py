@@ -35,6 +35,13 @@ speakers = sa.Table(
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("updated_at", sa.Double, nullable=False),
     sa.Column("recordings", sa.Integer, nullable=False),
+)
+
+voiceprints = sa.Table(
+    "voiceprints",
+    metadata,
+    sa.Column("speaker_serial", sa.BigInteger, sa.ForeignKey("speakers.serial"), primary_key=True),
+    sa.Column("graph_id", sa.Text, sa.ForeignKey("models.graph_id"), primary_key=True),
     sa.Column("voiceprint", sa.LargeBinary, nullable=False),
 )
 
@@ -48,6 +55,7 @@ recordings = sa.Table(
     sa.Column("features", sa.LargeBinary, nullable=False),
 )
 
+# The latest revisions, and whose rows each of them wrote or removed.
 changes = sa.Table(
     "changes",
     metadata,
@@ -58,7 +66,7 @@ changes = sa.Table(
         autoincrement=False,
     ),
     sa.Column("stamp", sa.Text, nullable=False),
-    sa.Column("speaker_serial", sa.BigInteger),  # null: anything may have changed
+    sa.Column("speaker_serials", sa.JSON, nullable=False),
 )
 
 erasures = sa.Table(
@@ -68,3 +76,6 @@ erasures = sa.Table(
     sa.Column("speaker_hash", sa.Text, nullable=False, index=True),
     sa.Column("erased_at", sa.Double, nullable=False),
 )
+
+# Every column that is sealed under its row's speaker. A change of key goes through these.
+SEALED = (voiceprints.c.voiceprint, recordings.c.features)
