@@ -26,6 +26,8 @@ x-tembr: &tembr
   restart: unless-stopped
   stop_grace_period: 70s
   cap_drop: [ALL]
+  # Large uploads spool here, and so stay off the disk. The upload budget limits their size.
+  tmpfs: ["/tmp:mode=1777"]
 
 services:
   tembr:

@@ -15,7 +15,6 @@ OPEN = {
     ("GET", "/page/{name}"),
     ("GET", "/health"),
     ("GET", "/docs"),
-    ("GET", "/docs/oauth2-redirect"),
     ("GET", "/openapi.json"),
 }
 QUERY = {

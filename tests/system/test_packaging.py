@@ -75,6 +75,7 @@ def test_compose_runs_one_container_by_default_and_holds_no_secret(tmp_path):
     services = compose(tmp_path)
     assert [name for name in services if not services[name].get("profiles")] == ["tembr"]
     assert not any(services["tembr"]["environment"].values())
+    assert services["tembr"]["tmpfs"] == ["/tmp:mode=1777"]
     fixed_by_the_image = {"local", "host", "port", "data_dir", "database_url"}
     passed = {name.removeprefix("TEMBR_").lower() for name in services["tembr"]["environment"]}
     assert passed == set(Settings.model_fields) - fixed_by_the_image

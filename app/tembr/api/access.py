@@ -29,7 +29,6 @@ _NEEDS = {
     ("GET", "/"): Role.ANYONE,
     ("GET", "/page/{name}"): Role.ANYONE,
     ("GET", "/docs"): Role.ANYONE,
-    ("GET", "/docs/oauth2-redirect"): Role.ANYONE,
     ("GET", "/docs/static/{path}"): Role.ANYONE,
     ("GET", "/openapi.json"): Role.ANYONE,
     ("GET", "/health"): Role.ANYONE,

@@ -46,10 +46,10 @@ def create_app(settings: Settings) -> FastAPI:
         version=version("tembr"),
         summary="Who is speaking, and whether a voice sounds male or female.",
         lifespan=lifespan,
+        docs_url=None,  # `page` has it
         redoc_url=None,
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False},  # spans would hold ids
-        swagger_ui_parameters={"validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service, app.state.limits = service, limits

@@ -1,4 +1,4 @@
-"""Serves the web page, whose files lie beside this one."""
+"""Serves the web page and /docs, whose files lie beside this one."""
 
 from pathlib import Path
 
@@ -15,11 +15,12 @@ _MEDIA_TYPES = {
 _FILES = {
     path.name: path for path in Path(__file__).parent.iterdir() if path.suffix in _MEDIA_TYPES
 }
-_POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+_COMMON_POLICY = (
+    "default-src 'none'; script-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-    "require-trusted-types-for 'script'"
 )
+_POLICY = _COMMON_POLICY + "style-src 'self'; img-src 'self'; require-trusted-types-for 'script'"
+_SWAGGER_POLICY = _COMMON_POLICY + "style-src 'self' 'unsafe-inline'; img-src 'self' data:"
 router = APIRouter(include_in_schema=False)
 
 
@@ -28,11 +29,17 @@ def index() -> Response:
     return page_file("index.html")
 
 
+@router.get("/docs")
+def docs() -> Response:
+    return page_file("docs.html")
+
+
 @router.get("/page/{name}")
 def page_file(name: str) -> Response:
     if name not in _FILES:
         raise TembrError("not_found", "The page has no such file.")
-    headers = {"Content-Security-Policy": _POLICY, "Referrer-Policy": "same-origin"}
+    policy = _SWAGGER_POLICY if name == "docs.html" else _POLICY
+    headers = {"Content-Security-Policy": policy, "Referrer-Policy": "same-origin"}
     return Response(
         _FILES[name].read_bytes(), headers=headers, media_type=_MEDIA_TYPES[_FILES[name].suffix]
     )
