@@ -1,33 +1,18 @@
-import socket
+import select
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from urllib.parse import urlsplit
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
 
 from tembr.audio import reader
+from tembr.core.errors import TembrError
 from tembr.service.gender import Gender
 from tests.support.calls import ask, enrol, refusal, who
+from tests.support.raw_http import PART, begin_upload, status_of
 from tests.support.sounds import saved, wav
-
-PART = b'--b\r\nContent-Disposition: form-data; name="file"; filename="a.wav"\r\n\r\n'
-
-
-def begin_upload(server, *headers):
-    connection = socket.create_connection(("127.0.0.1", urlsplit(server.url).port), timeout=60)
-    lines = [
-        "POST /gender HTTP/1.1",
-        "Host: 127.0.0.1",
-        "Content-Type: multipart/form-data; boundary=b",
-        *headers,
-    ]
-    connection.sendall("\r\n".join([*lines, "", ""]).encode())
-    return connection
-
-
-def status_of(connection):
-    return int(connection.recv(4096).split()[1])
 
 
 def test_too_many_files_and_too_much_audio(start):
@@ -71,6 +56,38 @@ def test_a_stalled_upload_holds_budget_but_no_worker_and_is_dropped(serve):
         assert refusal(ask(server.client, "/gender", large)) == (503, "overloaded")
         assert status_of(stalled) == 408
     assert ask(server.client, "/gender", large).status_code == 200
+
+
+def test_nearly_whole_uploads_shut_out_no_small_one_and_cannot_trickle_on(serve):
+    server = serve(max_request_mb=2, upload_budget_mb=4, upload_timeout_seconds=4)
+    with ExitStack() as stack:
+        slow = [
+            stack.enter_context(begin_upload(server, f"Content-Length: {2**21}")) for _ in range(2)
+        ]
+        for connection in slow:
+            connection.sendall(PART + bytes(2**21 - 1000))
+        assert who(server.client, "john-3") is None
+        assert refusal(ask(server.client, "/gender", bytes(1_500_000))) == (503, "overloaded")
+        for _ in range(100):
+            if answered := select.select(slow, [], [], 0.3)[0]:
+                break
+            for connection in slow:
+                connection.sendall(b"x")
+        assert status_of(answered[0]) == 408
+
+
+def test_uploads_spool_to_tmpdir_or_nowhere(start, tmp_path, monkeypatch):
+    folder, large = tmp_path / "spool", wav("john-3") + bytes(2_000_000)
+    monkeypatch.setenv("TMPDIR", str(folder))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    with pytest.raises(TembrError, match="TMPDIR"):
+        start()
+    folder.mkdir()
+    client = start()
+    folder.rmdir()  # `tempfile` takes that as it takes a full disk
+    assert refusal(ask(client, "/gender", large)) == (503, "storage_unavailable")
+    folder.mkdir()
+    assert ask(client, "/gender", large).status_code == 200
 
 
 def test_overload_is_refused_while_health_and_metrics_answer(start, monkeypatch):
