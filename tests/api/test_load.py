@@ -127,3 +127,15 @@ def test_requests_that_wait_for_the_database_leave_gender_and_monitoring_alone(s
         assert ask(client, "/gender", "john-3").json()["gender"] == "male"
         assert len(waiting) == 3 + 1
     assert [call.result().status_code for call in held] == [200] * 3
+
+
+def test_an_enrolment_that_waits_to_write_holds_no_worker(start, monkeypatch):
+    client, checkpoint, begun = start(workers=1), Job.checkpoint, threading.Event()
+    monkeypatch.setattr(Job, "checkpoint", lambda job: checkpoint(job) or begun.set())
+    with ThreadPoolExecutor(1) as pool:
+        with client.app.state.service.store.writing():
+            enrolment = pool.submit(enrol, client, "john", "john-1", "john-2")
+            assert begun.wait(60)
+            until(lambda: not client.app.state.limits.workers.placed())
+            assert not enrolment.done()
+        assert enrolment.result().status_code == 201
