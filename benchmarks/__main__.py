@@ -17,7 +17,9 @@ _CLIPS, _CLIP_SAMPLES = 20, 5 * RATE_HZ
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", help="requests, parts, scale, throughput, memory")
+    parser.add_argument(
+        "sections", nargs="*", help="requests, parts, scale, throughput, fairness, memory"
+    )
     parser.add_argument("--manifest", type=Path, default=Path("../shared/corpus/dev.csv"))
     arguments = parser.parse_args()
     if not arguments.manifest.exists():
@@ -38,6 +40,7 @@ def main() -> None:
             "parts": speed.parts(clips),
             "scale": scale.scale(clips, scratch),
             "throughput": load.throughput(clips, scratch),
+            "fairness": load.fairness(clips, scratch),
             "memory": load.memory(clips, scratch),
         }
         print("| What : baseline | Tembr | Baseline | Ratio | Target |\n|---|---|---|---|---|")

@@ -1,13 +1,16 @@
-"""Many clients at once, many requests in a row, and one very long call."""
+"""Many clients at once, many requests in a row, and very long calls."""
 
+import io
+import select
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
+import soundfile
 
 from benchmarks.server import Request, Server, request, wav
 from benchmarks.speed import enrol_each
@@ -15,6 +18,7 @@ from benchmarks.timing import Row
 from tembr.core.types import RATE_HZ, Samples
 
 _CLIENTS, _SOAK_REQUESTS, _SOAK_STAGES = 8, 20_000, 4
+_ROUNDS, _SHORT_REQUESTS = 3, 40
 
 
 def _drive(
@@ -64,6 +68,65 @@ def throughput(clips: Sequence[Samples], scratch: Path) -> Iterator[Row]:
     for name, runs in (("one client", alone), ("eight clients", together)):
         p50, p99 = np.percentile([run[1] for run in runs], [50, 99])
         yield Row(f"Latency p50 and p99, {name}", f"{p50:.0f} and {p99:.0f} ms")
+
+
+def _saved(samples: Samples, format: str) -> bytes:
+    buffer = io.BytesIO()
+    soundfile.write(buffer, samples, RATE_HZ, format=format)
+    return buffer.getvalue()
+
+
+def _long_uploads(speech: Samples) -> dict[str, list[Request]]:
+    """Two channels, or no speech, so that none can be left unread after two minutes."""
+    minute = np.stack([np.resize(speech, 60 * RATE_HZ)] * 2, axis=1)
+    silent = request("POST", "/identify", _saved(np.zeros(3600 * RATE_HZ, np.float32), "FLAC"))
+    return {
+        "four hour-long MP3s": [request("POST", "/identify", _saved(minute, "MP3") * 59)] * 4,
+        "two hour-long WAVs": [request("POST", "/identify", wav(np.tile(minute, (60, 1))))] * 2,
+        "forty hours of silent FLAC": [silent] * 40,
+    }
+
+
+def _latencies_ms(server: Server, short: Request, behind: Sequence[Request]) -> list[float]:
+    """From when the first long upload begins until one is answered. Their clients then leave."""
+    with ExitStack() as stack:
+        connections = [stack.enter_context(closing(server.connection())) for _ in behind]
+        senders = stack.enter_context(ThreadPoolExecutor(len(behind) or 1))
+        for connection, sent in zip(connections, behind, strict=True):
+            connection.connect()
+            senders.submit(connection.request, *sent)
+        latencies_ms: list[float] = []
+        while len(latencies_ms) < _SHORT_REQUESTS:
+            time.sleep(0.05)
+            latencies_ms += _drive(server, [short], 1, 1)[1]
+            if select.select([each.sock for each in connections], [], [], 0)[0]:
+                break
+    return latencies_ms
+
+
+def fairness(clips: Sequence[Samples], scratch: Path) -> Iterator[Row]:
+    short = request("POST", "/verify", wav(clips[0]), speaker_id="caller")
+    for name, uploads in _long_uploads(np.concatenate(clips)).items():
+        with closing(Server(scratch / "fairness")) as server:
+            server.send(request("POST", "/enroll", wav(clips[0]), speaker_id="caller"))
+            idle_ms, busy_ms = [], []
+            for _ in range(_ROUNDS):
+                idle_ms += _latencies_ms(server, short, [])
+                busy_ms += _latencies_ms(server, short, uploads)
+            for percentile in (50, 95, 100):
+                idle, busy = (np.percentile(each, percentile) for each in (idle_ms, busy_ms))
+                yield Row(
+                    f"/verify behind {name} : idle, p{percentile}",
+                    f"{busy:.0f} ms",
+                    f"{idle:.0f} ms",
+                    f"{busy / idle:.1f}",
+                    "≤ 5",
+                )
+            before = server.cpu_seconds()
+            time.sleep(2)
+            after = f"{1000 * (server.cpu_seconds() - before):.0f} ms"
+            yield Row("CPU time spent after their clients have left", after)
+            yield Row("Peak memory with them", f"{server.megabytes('VmHWM'):.0f} MB")
 
 
 def memory(clips: Sequence[Samples], scratch: Path) -> Iterator[Row]:
