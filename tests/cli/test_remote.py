@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -24,16 +25,20 @@ def url(tmp_path_factory):
 def test_exit_codes_tell_match_no_match_error_and_silence_apart(url, tmp_path):
     (tmp_path / "hiss.wav").write_bytes(saved(hiss(2)))
     cases = [
-        (("identify", "john-3.wav", "ljspeech-3.wav"), 0, "ljspeech"),
+        (
+            ("identify", "john-3.wav", "ljspeech-3.wav"),
+            0,
+            r"john-3.wav +match +john .*\n.*3.wav +match +ljspeech",
+        ),
         (("verify", "john", "cori-3.wav"), 1, "no_match"),
-        (("identify", "john-3.wav", "README.md", "gone.wav"), 2, "john"),
+        (("identify", "john-3.wav", "README.md", "gone.wav"), 2, "john-3.wav +match +john"),
         (("verify", "john", tmp_path / "hiss.wav"), 3, "insufficient_speech"),
         (("gender", "cori-3.wav"), 0, "female"),
         (("models",), 0, "tree_ubm"),
     ]
-    for arguments, code, text in cases:
+    for arguments, code, pattern in cases:
         result = tembr(*arguments, "--url", url, cwd=EXAMPLES)
-        assert (result.returncode, text in result.stdout) == (code, True), result
+        assert (result.returncode, bool(re.search(pattern, result.stdout))) == (code, True), result
 
 
 def test_an_error_is_one_line(url):
@@ -97,6 +102,7 @@ def test_help_loads_no_heavy_library():
 def test_client_gives_typed_replies_and_errors(url):
     with Client(url) as client:
         assert client.identify(wav("john-3"), candidates=["john"]).speaker_id == "john"
+        assert client.identify(wav("john-3"), candidates=["ljspeech"]).speaker_id is None
         assert client.speaker("john").recording_count == 2
         with pytest.raises(ServiceError) as refused:
             client.speaker("no/such")

@@ -18,20 +18,26 @@ def test_a_saved_file_loads_and_its_fingerprint_is_its_sha256(tmp_path):
     assert loaded.fingerprint == hashlib.sha256((tmp_path / "a.npz").read_bytes()).hexdigest()
 
 
-def pickled():
-    buffer = io.BytesIO()
-    np.savez(buffer, header=np.array([{}], object))
-    return buffer.getvalue()
-
-
 @pytest.mark.parametrize(
     "content",
-    [b"", FILE.content[:-40], FILE.content[:500] + b"xx" + FILE.content[502:], pickled()],
-    ids=["empty", "cut", "altered", "pickled"],
+    [b"", FILE.content[:-40], FILE.content[:500] + b"xx" + FILE.content[502:]],
+    ids=["empty", "cut", "altered"],
 )
 def test_a_damaged_file_is_named(content):
     with pytest.raises(TembrError, match=r"mine\.npz cannot be read"):
         ModelFile.parse(content, "mine.npz", "spectrum")
+
+
+def test_a_pickle_in_a_file_is_refused_and_never_run(tmp_path):
+    class MakesAFile:
+        def __reduce__(self):
+            return (tmp_path / "ran").touch, ()
+
+    buffer = io.BytesIO()
+    np.savez(buffer, header=np.array([MakesAFile()], object))
+    with pytest.raises(TembrError, match=r"mine\.npz cannot be read"):
+        ModelFile.parse(buffer.getvalue(), "mine.npz", "spectrum")
+    assert not (tmp_path / "ran").exists()
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):

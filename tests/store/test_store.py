@@ -94,8 +94,9 @@ def test_a_database_that_was_rolled_back_and_moved_on_is_read_again(open_store, 
     [lost] = fill(store, 1, model.embedding_size)
     assert mirror.current()[0].is_ready(lost.id)
     path.write_bytes(earlier)
-    fill(open_store(data_dir=tmp_path), 3, model.embedding_size, seed=1)
+    kept = fill(open_store(data_dir=tmp_path), 3, model.embedding_size, seed=1)
     assert len(mirror.current()[0]) == 3
+    assert all(mirror.current()[0].is_ready(speaker.id) for speaker in kept)
 
 
 def test_a_sealed_record_moved_to_another_speaker_does_not_open(open_store, database):

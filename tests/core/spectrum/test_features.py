@@ -13,6 +13,14 @@ def test_published_features_are_the_fourier_magnitude_at_every_ninth_hertz():
     np.testing.assert_allclose(published_features(samples), np.abs(waves @ samples), atol=1e-3)
 
 
+def test_published_features_follow_a_curved_spectrum_between_the_fft_bins():
+    """A click with one echo has a known spectrum. Straight lines between bins miss it by 0.02."""
+    samples, delay = np.zeros(31_111, np.float32), 1_900
+    samples[[0, delay]] = 1, 0.5
+    expected = np.abs(1 + 0.5 * np.exp(-2j * np.pi * np.arange(51, 493, 9) * delay / 16000))
+    np.testing.assert_allclose(published_features(samples), expected, atol=2e-3)
+
+
 @pytest.mark.parametrize("hz", [123, 330, 2000])
 def test_a_tone_raises_its_own_band(hz):
     tone = np.sin(2 * np.pi * hz * np.arange(32000) / 16000).astype(np.float32) + hiss(2, 0.01)
