@@ -25,6 +25,7 @@ class Recording(BaseModel):
     created_at: datetime
     file_index: int | None = Field(None, description="Set if the recording is in this request.")
     file_name: str | None = Field(None, examples=["first.wav"])
+    channel: int | None = Field(None, description="The one that was heard, if in this request.")
 
 
 class SpeakerSummary(BaseModel):
@@ -65,6 +66,7 @@ class Heard(BaseModel):
     speech_seconds: float = Field(examples=[4.6])
     quality: Quality
     truncated: bool = Field(description="The file was cut short, and was used as far as it goes.")
+    channel: int = Field(description="The one that was heard; 0 is the first.")
     model: str = Field(description="The fingerprint of the model that answered.")
 
 

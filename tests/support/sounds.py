@@ -74,3 +74,19 @@ def speaker_folders(folder, speeds):
                 samples = soxr.resample(voice(f"{name}-{take}"), 16000 * speed, 16000)
                 (own / f"{take}.wav").write_bytes(saved(samples[:64000]))
     return folder
+
+
+def with_tracks(format, codec, *tracks, delays=(0, 0)):
+    """Each of the 16 kHz signals as an audio track of its own, starting so many seconds late."""
+    buffer = io.BytesIO()
+    with av.open(buffer, "w", format) as container:
+        streams = [container.add_stream(codec, 48000, layout="mono") for _ in tracks]
+        for stream, samples, delay in zip(streams, tracks, delays, strict=True):
+            frame = av.AudioFrame.from_ndarray(np.array(samples, np.float32)[None], "flt", "mono")
+            frame.sample_rate, frame.pts = 16000, 16000 * delay
+            container.mux(stream.encode(frame) + stream.encode())
+    return buffer.getvalue()
+
+
+def id3_tag(size=20):
+    return b"ID3\3\0\0" + bytes(size >> shift & 127 for shift in (21, 14, 7, 0)) + bytes(size)

@@ -11,9 +11,9 @@ from typing import Literal
 import numpy as np
 
 from tembr.audio.channels import find_speech
-from tembr.audio.container import packets
 from tembr.audio.decode import Block, blocks, read_whole
 from tembr.audio.degrade import add_noise, one_of, piece_of, telephone
+from tembr.audio.source import measure
 from tembr.core.errors import TembrError
 from tembr.core.sound.detector import SpeechDetector
 from tembr.core.sound.speech import MIN_SPEECH_SECONDS, Speech
@@ -66,7 +66,7 @@ class ClipReader:
         name = f"{clip.speaker}/{clip.path.name}".encode(errors="replace")
         rng = np.random.default_rng(zlib.crc32(name))
         with clip.path.open("rb") as file:
-            for block in islice(blocks(packets(file)), 1 if treatment in _CUT_SECONDS else None):
+            for block in islice(blocks(measure(file)), 1 if treatment in _CUT_SECONDS else None):
                 sides = [self._treated(side, treatment, rng) for side in block.samples]
                 yield Block(np.stack(sides), block.clipped_share)
 

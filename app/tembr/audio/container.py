@@ -1,15 +1,23 @@
-"""Opens an upload with FFmpeg, and measures it without decoding."""
+"""Opens one file with FFmpeg, within bounds on what it may touch and allocate."""
 
+import ctypes
+import logging
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import BinaryIO, TypeAlias
+from pathlib import Path
+from typing import TypeAlias, cast
 
 import av
+import av._core
+import av.logging
 from av.audio.stream import AudioStream
 from av.container import InputContainer
+from av.stream import Discard
 
+from tembr.audio.part import Part
 from tembr.core.errors import TembrError
 from tembr.core.types import Seconds
 
@@ -24,115 +32,140 @@ _OPTIONS = {
     "max_size": "8192",
     # Probing would otherwise decode cover art and video frames, of any size.
     "max_pixels": "1",
+    # Each stream may have an index as large as the largest allocation.
+    "max_streams": "12",
+    # Nothing seeks, so no index is read that can be done without.
+    "fflags": "+ignidx",
 }
-# Encoder delay and padding make stated lengths differ from true ones by less than this.
-LENGTH_TOLERANCE_SECONDS = 0.3
-_PIPE_LENGTH = 0x7FFF0000
-_MOST_KEPT_BYTES = 2**20
-_OGG_PAGE_BYTES = 65_307
+# For each hour of audio allowed. An index of this size lists two hours of AAC at 48 kHz.
+_ALLOCATION_BYTES = 8 * 2**20
+_HEADER_BYTES = 24 * 2**20
+_MOST_HOURS = 255  # FFmpeg counts bytes in 31 bits
 
 Packet: TypeAlias = "av.Packet[AudioStream]"
+
+# PyAV does not wrap av_max_alloc. Outside Linux and Windows wheels, its own module links to it.
+_BUNDLED = Path(av.__file__).parents[1].glob("av.libs/*avutil*")
+_avutil = ctypes.CDLL(str(next(_BUNDLED, av._core.__file__)))
+
+
+@dataclass
+class Damage:
+    """Set by whichever stage finds that some of a file's audio is missing."""
+
+    found: bool = False
+
+
+_watched: ContextVar[Damage | None] = ContextVar("watched", default=None)
+
+
+class _DamageLog(logging.Handler):
+    """Two demuxers step over a cut or a damaged stretch, and say so only in their log."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.name in ("libav.matroska,webm", "libav.ogg") and (damage := _watched.get()):
+            damage.found = True
+
+
+av.logging.set_level(av.logging.ERROR)
+av.logging.set_skip_repeated(False)
+logging.getLogger("libav").addHandler(_DamageLog())
+logging.getLogger("libav").propagate = False  # the messages can quote a file's content
+
+
+@contextmanager
+def watching(damage: Damage) -> Iterator[None]:
+    token = _watched.set(damage)
+    try:
+        yield
+    finally:
+        _watched.reset(token)
 
 
 def unreadable() -> TembrError:
     return TembrError(
         "unreadable_audio",
-        "The content is not audio in a format that Tembr reads. Headerless samples, playlists and "
-        "damaged headers are refused; send WAV, FLAC, MP3, Ogg, M4A, WebM, AIFF or AMR.",
+        "The content is not audio in a format that Tembr reads. Playlists and damaged headers are "
+        "refused; send WAV, FLAC, MP3, Ogg, M4A, WebM, AIFF or AMR. For samples with no header, "
+        "set `encoding` and `sample_rate`.",
     )
 
 
-class _Nameless:
-    """Hides a file's name from FFmpeg, which would take the extension as a hint."""
+def oversized_header() -> TembrError:
+    return TembrError(
+        "unreadable_audio",
+        "The file's index, tags or list of tracks is damaged, or larger than its audio can need. "
+        "Save the audio again by itself.",
+    )
 
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self.read, self.tell = file.read, file.tell
+
+def unfinished() -> TembrError:
+    return TembrError(
+        "unreadable_audio",
+        "The file goes on past the end that its header states: its recorder did not finish it, "
+        "or something was appended. Save it again.",
+    )
+
+
+class _Cursor:
+    """A part as FFmpeg reads it. It has no name, whose extension would be taken as a hint."""
+
+    def __init__(self, part: Part, allowed_bytes: float) -> None:
+        self._part, self._offset = part, 0
+        self.allowed_bytes = allowed_bytes
+
+    def read(self, count: int) -> bytes:
+        content = self._part.read(self._offset, count) if self.allowed_bytes > 0 else b""
+        self._offset += len(content)
+        self.allowed_bytes -= len(content)
+        return content
+
+    def tell(self) -> int:
+        return self._offset
 
     def seek(self, offset: int, whence: int) -> int:
+        offset += {os.SEEK_CUR: self._offset, os.SEEK_END: self._part.size}.get(whence, 0)
         # A damaged index can point anywhere, and FFmpeg expects a failure to be a number.
-        try:
-            return self._file.seek(offset, whence)
-        except (OSError, ValueError, OverflowError):
+        if not 0 <= offset < 2**63:
             return -1
+        self._offset = offset
+        return offset
+
+
+def allowed_hours(limit_seconds: Seconds) -> float:
+    """What the bounds on memory are multiplied by."""
+    return min(max(limit_seconds / 3600, 1), _MOST_HOURS)
 
 
 @contextmanager
-def _opened(file: BinaryIO) -> Iterator[tuple[InputContainer, AudioStream]]:
-    if not file.seek(0, os.SEEK_END):
-        raise TembrError("empty_file", "The file is empty.")
-    file.seek(0)
+def opened(part: Part, *, limit_seconds: Seconds, overrun: bool) -> Iterator[InputContainer]:
+    """With `overrun`, a WAV file is read past its stated length."""
+    hours = allowed_hours(limit_seconds)
+    # FFmpeg allocates what a header claims. The bound is the process's, and so is the limit.
+    _avutil.av_max_alloc(ctypes.c_size_t(int(hours * _ALLOCATION_BYTES)))
+    cursor = _Cursor(part, hours * _HEADER_BYTES)
+    options = {**_OPTIONS, "ignore_length": str(int(overrun))}
     try:
-        container = av.open(_Nameless(file), "r", options=_OPTIONS, metadata_errors="replace")
+        container = av.open(cursor, "r", options=options, metadata_errors="replace")
     except av.FFmpegError as error:
-        raise unreadable() from error
+        if isinstance(error, MemoryError) or cursor.allowed_bytes <= 0:
+            raise oversized_header() from error
+        raise (unfinished() if overrun else unreadable()) from error
     with container:
-        if not container.streams.audio:
-            raise TembrError("no_audio_stream", "The file has no audio stream.")
-        stream = container.streams.best("audio")
-        if not isinstance(stream, AudioStream) or stream.codec_context is None:
-            raise unreadable()
-        yield container, stream
+        if cursor.allowed_bytes <= 0:
+            raise oversized_header()
+        cursor.allowed_bytes = float("inf")
+        yield container
 
 
-def _demuxed(container: InputContainer, stream: AudioStream) -> Iterator[Packet]:
-    """The stream's packets, as far as the container is whole."""
-    # PyAV raises IndexError for a stream that a damaged container announces late.
-    with suppress(av.FFmpegError, IndexError):
-        yield from container.demux(stream)
-
-
-def packets(file: BinaryIO) -> Iterator[Packet]:
-    with _opened(file) as (container, stream):
-        yield from _demuxed(container, stream)
-
-
-@dataclass(frozen=True)
-class Source:
-    packets: Iterable[Packet]
-    seconds: Seconds
-    cut_short: bool
-    skips_pauses: bool  # AMR marks a pause with packets that decode to nothing
-
-
-def measure(file: BinaryIO, *, limit_seconds: Seconds, keep_in: ExitStack | None) -> Source:
-    """Adds up the packets' lengths, since headers can be wrong. Stops once past the limit.
-
-    With `keep_in`, a small file stays open there, which spares a second pass over it.
-    """
-    keeping = keep_in if file.seek(0, os.SEEK_END) <= _MOST_KEPT_BYTES else None
-    with ExitStack() as own:
-        container, stream = (keeping or own).enter_context(_opened(file))
-        tick_seconds = float(stream.time_base or 0)
-        kept, seconds, last_is_partial = [], 0.0, False
-        for packet in _demuxed(container, stream):
-            if keeping:
-                kept.append(packet)
-            if packet.size:
-                seconds += max(packet.duration or 0, 0) * tick_seconds
-                last_is_partial = packet.is_corrupt
-            if seconds > limit_seconds:
-                break
-        stated_seconds = (stream.duration or 0) * tick_seconds
-        if not stated_seconds and len(container.streams) == 1:
-            stated_seconds = (container.duration or 0) / av.time_base
-        format_name, skips_pauses = container.format.name, "amr" in stream.codec_context.name
-    cut_short = _is_cut(file, format_name, stated_seconds - seconds, last_is_partial)
-    return Source(kept if keeping else packets(file), seconds, cut_short, skips_pauses)
-
-
-def _is_cut(file: BinaryIO, format_name: str, missing_seconds: Seconds, partial: bool) -> bool:
-    """FFmpeg reports a WAV or Ogg file's length from what is there, so those tell us themselves."""
-    size = file.seek(0, os.SEEK_END)
-    if format_name == "wav":
-        file.seek(4)
-        stated_bytes = int.from_bytes(file.read(4), "little")
-        return size < stated_bytes < _PIPE_LENGTH
-    if format_name == "ogg":
-        file.seek(max(size - _OGG_PAGE_BYTES, 0))
-        page = file.read().rpartition(b"OggS\0")[2].ljust(22, b"\0")
-        ends_stream, segments = page[0] & 4, page[21]
-        return not ends_stream or len(page) < 22 + segments + sum(page[22 : 22 + segments])
-    # Bare AAC and AMR streams state no length, and FFmpeg's guess at it is rough.
-    states_length = format_name not in ("aac", "amr")
-    return partial or (states_length and missing_seconds > LENGTH_TOLERANCE_SECONDS)
+def demuxed(
+    container: InputContainer, streams: list[AudioStream], damage: Damage
+) -> Iterator[Packet]:
+    """The streams' packets, as far as the container is whole."""
+    for stream in container.streams:
+        if stream not in streams:
+            stream.discard = Discard.all
+    try:
+        yield from (cast(Packet, packet) for packet in container.demux(streams) if packet.size)
+    except (av.FFmpegError, IndexError):  # the second is for a stream that is announced late
+        damage.found = True

@@ -1,22 +1,24 @@
-"""Decodes audio in blocks of bounded size, at the one rate that the models take."""
+"""Turns a source into blocks of bounded size, at the one rate that the models take."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import dataclass, replace
+from itertools import chain, groupby
 from pathlib import Path
+from typing import NamedTuple, cast
 
 import av
 import numpy as np
 import soxr
 
-from tembr.audio.container import Packet, packets, unreadable
+from tembr.audio.container import unreadable
+from tembr.audio.source import Source, measure
+from tembr.audio.track import Silence, Sound
+from tembr.core.audio_options import MAX_RATE_HZ, MIN_RATE_HZ
 from tembr.core.errors import TembrError
 from tembr.core.types import RATE_HZ, Floats, Samples
 
 MAX_CHANNELS = 8
-MIN_RATE_HZ, MAX_RATE_HZ = 4_000, 384_000
-_BLOCK_SECONDS = 30
+_BLOCK_SAMPLES = 10 * RATE_HZ
 _CHUNK_SAMPLES = 32_768
 # Some tools write integers into a float file unscaled. Anything larger is not sound.
 _LARGEST_SAMPLE = 2.0**31
@@ -24,26 +26,42 @@ _LARGEST_SAMPLE = 2.0**31
 
 @dataclass(frozen=True)
 class Block:
+    """The number of channels can change from one block to the next."""
+
     samples: Floats  # (channels, samples) at RATE_HZ
     clipped_share: Floats  # (channels,)
 
-
-def _frames(source: Iterable[Packet]) -> Iterator[av.AudioFrame]:
-    for packet in source:
-        with suppress(av.FFmpegError):  # one damaged packet need not cost the rest
-            yield from packet.decode()
+    def cut(self, start: int, end: int | None = None) -> "Block":
+        return replace(self, samples=self.samples[:, start:end])
 
 
-def _chunks(frames: Iterator[av.AudioFrame]) -> Iterator[Floats]:
-    """(samples, channels) as floats, until the stream ends or changes its format."""
+class _Piece(NamedTuple):
+    samples: Floats  # (samples, channels) at RATE_HZ
+    peak: Floats  # (channels,), before resampling
+    clipped_seconds: Floats  # (channels,), spent at the peak
+
+
+def _require_usual(channels: int, rate_hz: int) -> None:
+    if not 0 < channels <= MAX_CHANNELS or not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
+        raise TembrError(
+            "unreadable_audio",
+            f"The audio has {channels} channels at {rate_hz} Hz. Tembr takes up to "
+            f"{MAX_CHANNELS} channels at {MIN_RATE_HZ} to {MAX_RATE_HZ} Hz.",
+        )
+
+
+def _chunks(frames: Iterable[av.AudioFrame]) -> Iterator[Floats]:
+    """(samples, channels) as floats."""
     # Packed, because PyAV cannot address eight planes.
     converter = av.AudioResampler(format="flt", frame_size=_CHUNK_SAMPLES, threads=1)
-    with suppress(av.FFmpegError, ValueError):
-        for frame in frames:
+    for frame in chain(frames, [None]):
+        if frame is not None:
             frame.pts = None
-            yield from map(_array, converter.resample(frame))
-    with suppress(av.FFmpegError, ValueError):
-        yield from map(_array, converter.resample(None))
+        try:
+            converted = converter.resample(frame)
+        except av.FFmpegError as error:
+            raise unreadable() from error
+        yield from map(_array, converted)
 
 
 def _array(frame: av.AudioFrame) -> Floats:
@@ -53,56 +71,128 @@ def _array(frame: av.AudioFrame) -> Floats:
     return chunk
 
 
-def _peak_and_count(chunk: Floats) -> Floats:
-    """(2, channels): the peak, and how many samples sit at it."""
-    level = np.abs(np.ascontiguousarray(chunk.T))
-    peak = level.max(axis=1)
-    # A lossy codec makes flat tops overshoot full scale.
-    ceiling = np.where(peak < 2, np.minimum(peak, 1), peak)
-    return np.stack([peak, [np.count_nonzero(row) for row in level >= 0.995 * ceiling[:, None]]])
+def _unclipped(samples: Floats) -> _Piece:
+    return _Piece(samples, np.zeros(samples.shape[1]), np.zeros(samples.shape[1]))
 
 
-def _block(pieces: list[Floats], peaks: list[Floats], source_samples: int) -> Block:
-    peak, count = np.moveaxis(np.array(peaks), 1, 0)
-    clipped = (count * (peak >= 0.9 * peak.max(axis=0))).sum(axis=0)
-    return Block(np.ascontiguousarray(np.concatenate(pieces).T), clipped / source_samples)
-
-
-def blocks(source: Iterable[Packet]) -> Iterator[Block]:
-    frames = _frames(source)
-    first = next(frames, None)
-    if first is None:
-        raise TembrError("unreadable_audio", "The file holds no audio that can be decoded.")
-    channels, rate_hz = first.layout.nb_channels, first.sample_rate
-    if channels > MAX_CHANNELS or not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
-        raise TembrError(
-            "unreadable_audio",
-            f"The audio has {channels} channels at {rate_hz} Hz. Tembr takes up to "
-            f"{MAX_CHANNELS} channels at {MIN_RATE_HZ} to {MAX_RATE_HZ} Hz.",
+def _resampled(frames: Iterable[av.AudioFrame], channels: int, rate_hz: int) -> Iterator[_Piece]:
+    _require_usual(channels, rate_hz)
+    resampler = None if rate_hz == RATE_HZ else soxr.ResampleStream(rate_hz, RATE_HZ, channels)
+    for chunk in _chunks(frames):
+        level = np.abs(np.ascontiguousarray(chunk.T))
+        peak = level.max(axis=1)
+        # A lossy codec makes flat tops overshoot full scale.
+        ceiling = np.where(peak < 2, np.minimum(peak, 1), peak)
+        counts = np.array([np.count_nonzero(row) for row in level > 0.995 * ceiling[:, None]])
+        yield _Piece(
+            resampler.resample_chunk(chunk) if resampler else chunk, peak, counts / rate_hz
         )
-    resampler = soxr.ResampleStream(rate_hz, RATE_HZ, channels)
-    pieces: list[Floats] = []
-    peaks: list[Floats] = []
-    source_samples = 0
-    for chunk in _chunks(chain([first], frames)):
-        if source_samples >= _BLOCK_SECONDS * rate_hz:
-            yield _block(pieces, peaks, source_samples)
-            pieces, peaks, source_samples = [], [], 0
-        pieces.append(chunk if rate_hz == RATE_HZ else resampler.resample_chunk(chunk))
-        peaks.append(_peak_and_count(chunk))
-        source_samples += len(chunk)
-    if not pieces:
-        raise unreadable()
-    pieces.append(resampler.resample_chunk(np.empty((0, channels), np.float32), last=True))
-    yield _block(pieces, peaks, source_samples)
+    if resampler:
+        yield _unclipped(resampler.resample_chunk(np.empty((0, channels), np.float32), last=True))
 
 
-def require_channel(block: Block, channel: int | None) -> None:
-    if channel is not None and channel >= len(block.samples):
+def _silent(silence: Silence) -> Iterator[_Piece]:
+    _require_usual(silence.channels, RATE_HZ)
+    for left in range(round(silence.seconds * RATE_HZ), 0, -_CHUNK_SAMPLES):
+        yield _unclipped(np.zeros((min(left, _CHUNK_SAMPLES), silence.channels), np.float32))
+
+
+def _form(sound: Sound) -> tuple[av.AudioLayout, int, str] | None:
+    if isinstance(sound, Silence):
+        return None
+    return sound.layout, sound.sample_rate, sound.format.name
+
+
+def _pieces(sounds: Iterable[Sound]) -> Iterator[_Piece]:
+    """Each stretch of one form has its own converters."""
+    for form, stretch in groupby(sounds, _form):
+        if form is None:
+            yield from chain.from_iterable(map(_silent, cast(Iterator[Silence], stretch)))
+        else:
+            layout, rate_hz, _ = form
+            yield from _resampled(
+                cast(Iterator[av.AudioFrame], stretch), layout.nb_channels, rate_hz
+            )
+
+
+def _block(pieces: list[_Piece]) -> Block:
+    samples = np.ascontiguousarray(np.concatenate([piece.samples for piece in pieces]).T)
+    peaks = np.array([piece.peak for piece in pieces])
+    at_peak = np.array([piece.clipped_seconds for piece in pieces])
+    clipped_seconds = (at_peak * (peaks >= 0.9 * peaks.max(axis=0))).sum(axis=0)
+    # A scrap of a block would seem clipped by its one largest sample.
+    return Block(samples, clipped_seconds / max(samples.shape[1] / RATE_HZ, 0.5))
+
+
+def _track_blocks(sounds: Iterable[Sound]) -> Iterator[Block]:
+    for _, pieces in groupby(_pieces(sounds), lambda piece: len(piece.peak)):
+        gathered, length = [], 0
+        for piece in pieces:
+            gathered.append(piece)
+            length += len(piece.samples)
+            if length >= _BLOCK_SAMPLES:
+                yield _block(gathered)
+                gathered, length = [], 0
+        if length:
+            yield _block(gathered)
+
+
+def changed_channels(before: int, after: int) -> TembrError:
+    return TembrError(
+        "unreadable_audio",
+        f"The audio changes from {before} to {after} channels on the way, so its sides cannot be "
+        "followed. Send its parts one by one.",
+    )
+
+
+def _side_by_side(tracks: list[Iterator[Block]]) -> Iterator[Block]:
+    """The tracks' channels in order. A track that has ended is silent."""
+    waiting = [next(track, None) for track in tracks]
+    widths = [len(block.samples) if block else 1 for block in waiting]
+    _require_usual(sum(widths), RATE_HZ)
+    while any(waiting):
+        length = min(block.samples.shape[1] for block in waiting if block)
+        taken = []
+        for index, (block, width) in enumerate(zip(waiting, widths, strict=True)):
+            if block is None:
+                taken.append(Block(np.zeros((width, length), np.float32), np.zeros(width)))
+                continue
+            if len(block.samples) != width:
+                raise changed_channels(width, len(block.samples))
+            taken.append(block.cut(0, length))
+            is_spent = block.samples.shape[1] == length
+            waiting[index] = next(tracks[index], None) if is_spent else block.cut(length)
+        yield Block(
+            np.concatenate([block.samples for block in taken]),
+            np.concatenate([block.clipped_share for block in taken]),
+        )
+
+
+def blocks(source: Source) -> Iterator[Block]:
+    is_empty = True
+    for tracks in source.files:
+        own = [_track_blocks(sounds) for sounds in tracks]
+        for block in own[0] if len(own) == 1 else _side_by_side(own):
+            is_empty = False
+            yield block
+    if is_empty:
+        raise TembrError("unreadable_audio", "The file holds no audio that can be decoded.")
+
+
+def widened(block: Block, channels: int) -> Block:
+    """A stretch in mono is heard on every channel, as a player has it."""
+    if len(block.samples) == channels:
+        return block
+    if len(block.samples) != 1:
+        raise changed_channels(*sorted((len(block.samples), channels)))
+    return Block(block.samples.repeat(channels, axis=0), block.clipped_share.repeat(channels))
+
+
+def require_channel(channel: int | None, channels: int) -> None:
+    if channel is not None and channel >= channels:
         raise TembrError(
             "no_such_channel",
-            f"There is no channel {channel}: the audio has {len(block.samples)}, "
-            "and 0 is the first.",
+            f"There is no channel {channel}: the audio has {channels}, and 0 is the first.",
         )
 
 
@@ -110,10 +200,11 @@ def read_whole(path: Path, channel: int | None = None) -> Samples:
     """One channel of a file to train on, speech or not: the loudest, if none is named."""
     try:
         with path.open("rb") as file:
-            decoded = list(blocks(packets(file)))
-        require_channel(decoded[0], channel)
+            decoded = list(blocks(measure(file)))
+        channels = max(len(block.samples) for block in decoded)
+        require_channel(channel, channels)
+        samples = np.concatenate([widened(block, channels).samples for block in decoded], axis=1)
     except TembrError as error:
         raise TembrError(error.code, f"{path}: {error.detail}") from error
-    samples = np.concatenate([block.samples for block in decoded], axis=1)
     loudest = np.square(samples).sum(axis=1).argmax()
     return np.array(samples[loudest if channel is None else channel], np.float32)

@@ -1,18 +1,20 @@
 """Reads the files of one request, within its allowance of audio."""
 
+import math
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import BinaryIO
 
 from tembr.audio.channels import find_speech
-from tembr.audio.container import LENGTH_TOLERANCE_SECONDS, Source, measure
 from tembr.audio.decode import Block, blocks
+from tembr.audio.source import LENGTH_TOLERANCE_SECONDS, Source, measure
 from tembr.core.audio_options import AudioOptions
 from tembr.core.errors import TembrError
 from tembr.core.sound.detector import SpeechDetector
+from tembr.core.sound.passages import HOP_SAMPLES
 from tembr.core.sound.speech import Speech
-from tembr.core.types import RATE_HZ, Seconds
+from tembr.core.types import FRAMES_PER_SECOND, RATE_HZ, Seconds
 
 
 @dataclass(frozen=True)
@@ -36,28 +38,30 @@ class AudioReader:
 
     def read(self, uploads: Sequence[Upload], audio: AudioOptions) -> Iterator[Recording]:
         """One recording at a time, so that memory does not grow with their number."""
+        end_seconds = audio.end_seconds or math.inf
         sources: list[Source] = []
+        measured_seconds = spent_seconds = 0.0
         try:
-            with ExitStack() as stack:
-                keep_in = stack if len(uploads) == 1 else None
-                for index in range(len(uploads)):
-                    sources.append(
-                        measure(
-                            uploads[index].file,
-                            limit_seconds=self._allowed_seconds,
-                            keep_in=keep_in,
-                        )
-                    )
-                    self._check(sum(source.seconds for source in sources))
-                spent_seconds = 0.0
-                for index in range(len(uploads)):
-                    recording, seconds = self._decode(
-                        sources[index], audio.channel, spent_seconds, uploads[index].checkpoint
-                    )
-                    spent_seconds += max(seconds, sources[index].seconds)
-                    yield recording
+            for index, upload in enumerate(uploads):  # noqa: B007
+                upload.checkpoint()
+                source = measure(
+                    upload.file,
+                    headerless=audio.headerless,
+                    limit_seconds=self._allowed_seconds,
+                    end_seconds=end_seconds,
+                    keep=len(uploads) == 1,
+                    checkpoint=upload.checkpoint,
+                )
+                sources.append(source)
+                measured_seconds += min(source.seconds, end_seconds)
+                self._check(measured_seconds)
+            for index, upload in enumerate(uploads):  # noqa: B007
+                # Out of the list, so that its decoder goes when it has been read.
+                recording, seconds = self._decode(sources.pop(0), upload, audio, spent_seconds)
+                spent_seconds += seconds
+                yield recording
         except TembrError as error:
-            raise error.about_file(index, uploads[index].name) from error
+            raise error.about_file(index, upload.name) from error
 
     @property
     def _allowed_seconds(self) -> Seconds:
@@ -72,24 +76,28 @@ class AudioReader:
             )
 
     def _decode(
-        self,
-        source: Source,
-        channel: int | None,
-        spent_seconds: Seconds,
-        checkpoint: Callable[[], None],
+        self, source: Source, upload: Upload, audio: AudioOptions, spent_seconds: Seconds
     ) -> tuple[Recording, Seconds]:
-        seconds, damaged = 0.0, False
+        first_frame = round(audio.start_seconds * FRAMES_PER_SECOND)
+        start = first_frame * HOP_SAMPLES
+        end = sys.maxsize if audio.end_seconds is None else math.ceil(audio.end_seconds * RATE_HZ)
+        decoded = 0
 
-        def counted() -> Iterator[Block]:
-            # Packets can understate their length, so the decoded samples are counted as well.
-            nonlocal seconds, damaged
-            for block in blocks(source.packets):
-                checkpoint()
-                seconds += block.samples.shape[1] / RATE_HZ
-                self._check(spent_seconds + seconds)
-                yield block
-            lost_seconds = 0 if source.skips_pauses else source.seconds - seconds
-            damaged = lost_seconds > LENGTH_TOLERANCE_SECONDS
+        def wanted() -> Iterator[Block]:
+            nonlocal decoded
+            for block in blocks(source):
+                upload.checkpoint()
+                before, decoded = decoded, min(decoded + block.samples.shape[1], end)
+                # Packets can understate their length, so the decoded samples are counted as well.
+                self._check(spent_seconds + decoded / RATE_HZ)
+                if decoded > start or decoded == end:
+                    yield block.cut(max(start - before, 0), decoded - before)
+                if decoded == end:
+                    return
+            if decoded <= start:
+                detail = f"`start` is past the end of the audio, at {decoded / RATE_HZ:.2f} s."
+                raise TembrError("invalid_request", detail)
 
-        speech = find_speech(counted(), self.detector, channel)
-        return Recording(speech, source.cut_short or damaged), seconds
+        speech = find_speech(wanted(), self.detector, audio.channel, first_frame, upload.checkpoint)
+        seconds = max(decoded / RATE_HZ, min(source.seconds, end / RATE_HZ))
+        return Recording(speech, source.damage.found), seconds

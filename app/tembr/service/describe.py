@@ -26,6 +26,7 @@ def heard(recording: Recording, model: ModelFile) -> dict[str, Any]:
         "speech_seconds": recording.speech.seconds,
         "quality": quality(recording.speech.quality),
         "truncated": recording.truncated,
+        "channel": recording.speech.channel,
         "model": model.fingerprint,
     }
 
@@ -52,6 +53,7 @@ def speaker(stored: StoredSpeaker, recordings: Sequence[StoredRecording]) -> rep
             created_at=datetime.fromtimestamp(each.created_at, UTC),
             file_index=None,
             file_name=None,
+            channel=None,
         )
         for each in recordings
     ]

@@ -28,6 +28,7 @@ class _Arrival:
     index: int
     name: str
     recording: StoredRecording
+    channel: int
 
 
 def _require_one_voice(model: VoiceprintModel, batch: Sequence[_Arrival]) -> None:
@@ -60,7 +61,7 @@ class Enrolment:
             recording = StoredRecording(
                 embedding, spectra, speech.quality, speech.digest, heard.truncated, time.time()
             )
-            arrivals.setdefault(recording.digest, _Arrival(index, name, recording))
+            arrivals.setdefault(recording.digest, _Arrival(index, name, recording, speech.channel))
         return arrivals
 
     def enrol(
@@ -93,6 +94,7 @@ class Enrolment:
         for shown, recording in zip(reply.recordings, recordings, strict=True):
             if arrival := arrivals.get(recording.digest):
                 shown.file_index, shown.file_name = arrival.index, arrival.name
+                shown.channel = arrival.channel
         return reply, known is None
 
 
