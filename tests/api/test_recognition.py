@@ -1,10 +1,16 @@
 from concurrent.futures import ThreadPoolExecutor
+from itertools import combinations, product
 
 import numpy as np
 import pytest
 
+from tembr.core.gender.model import CodeModel, code_evidence
+from tembr.core.model_file import ModelFile
+from tembr.core.sound.speech import speech_of
+from tembr.core.spectrum import linear
+from tembr.core.spectrum.features import Spectra, SpectrumModel
 from tests.support.calls import ask, enrol, enrol_two, refusal, who
-from tests.support.sounds import saved, voice, wav
+from tests.support.sounds import VOICES, saved, voice, wav
 from tests.support.speakers import fill
 
 
@@ -14,11 +20,28 @@ def test_speakers_are_matched_and_a_stranger_is_not(enrolled, method):
     assert answers == ["john", "ljspeech", None]
 
 
-def test_published_method_matches_only_a_winner_whose_score_passes(enrolled):
-    for name in ("john-1", "ljspeech-2", "cori-1"):
-        reply = ask(enrolled, "/identify", name, method="spectrum_published").json()
-        assert [each["votes"] for each in reply["candidates"]] == [1, 0]
-        assert reply["speaker_id"] == (None if name == "cori-1" else name[:-2])
+def test_every_pair_votes_and_the_winner_matches_only_if_its_score_passes(client, detector):
+    """The published features often elect the wrong one of three, which shows the rule at work."""
+
+    def spectra(take):
+        return Spectra.of(speech_of(voice(take), detector).samples)
+
+    method, model = "spectrum_published", SpectrumModel(ModelFile.from_folder(None, "spectrum"))
+    moments, outcomes = {}, set()
+    for name in VOICES:
+        enrol(client, name, f"{name}-1")
+        moments[name] = model.moments([spectra(f"{name}-1")], method)
+    for name, take in product(VOICES, "12"):
+        votes, probe = dict.fromkeys(VOICES, 0), spectra(f"{name}-{take}").published
+        for first, second in combinations(VOICES, 2):
+            votes[second if linear.fit(moments[first], moments[second])(probe) > 0 else first] += 1
+        reply = ask(client, "/identify", f"{name}-{take}", method=method).json()
+        assert {each["speaker_id"]: each["votes"] for each in reply["candidates"]} == votes
+        winner = reply["candidates"][0]["speaker_id"]
+        assert votes[winner] == max(votes.values())
+        assert reply["speaker_id"] == (name if winner == name else None)
+        outcomes.add(reply["decision"])
+    assert outcomes == {"match", "no_match"}
 
 
 def test_verify_decides_by_the_score_that_identify_gives(enrolled):
@@ -107,6 +130,17 @@ def test_gender_of_the_example_voices(enrolled, method):
     ]
     assert [reply["gender"] for reply in replies] == ["male", "female", "female"]
     assert all(0.5 < reply["confidence"] < 1 for reply in replies)
+
+
+def test_the_codes_method_answers_from_the_code_table_alone(enrolled, detector):
+    short = voice("john-1")[:24000]  # or both methods are as sure as they can be
+    coder, speech = CodeModel.from_folder(None), speech_of(short, detector)
+    evidence = code_evidence(coder.table, coder.codes(speech.narrow_samples, speech.is_speech))
+    codes, fused = (
+        ask(enrolled, "/gender", saved(short), method=method).json()["confidence"]
+        for method in ("codes", "fused")
+    )
+    assert codes == coder.verdict(evidence, speech.seconds).confidence != fused
 
 
 def test_classifiers_are_kept_as_files_listed_and_rebuilt_when_stale(start, tmp_path):
