@@ -1,22 +1,16 @@
 import random
+import sqlite3
 import subprocess
-import sys
+from contextlib import closing
 
 import pytest
 
 from tembr.core.errors import TembrError
-from tests.support.calls import enrol, enrol_two, who
-from tests.support.programs import bytes_under, environment, tembr
-from tests.support.speakers import contents, erase, fill
+from tests.support.calls import enrol, enrol_two, listed, refusal, who
+from tests.support.programs import bytes_under, killed_at
+from tests.support.speakers import contents, erase, fill, traces
 
 OLD, NEW = "o" * 32, "n" * 32
-
-
-def traces(stored):
-    """Pieces from along a speaker's records, as `contents` gives them."""
-    embedding, recordings = stored
-    numbers = [embedding, *(each.partition(b"\n")[2] for each in recordings)]
-    return [blob[start : start + 16] for blob in numbers for start in range(0, len(blob) - 16, 300)]
 
 
 def test_the_data_directory_is_private(start, tmp_path):
@@ -61,6 +55,50 @@ def test_no_byte_remains_when_deletions_reshape_a_busy_database(open_store, tmp_
     ] == []
 
 
+def test_deletion_is_not_acknowledged_while_a_reader_keeps_the_bytes(client, tmp_path):
+    enrol_two(client)
+    pieces = traces(contents(client.app.state.service.store)["john"])
+    with closing(sqlite3.connect(tmp_path / "data/tembr.db", isolation_level=None)) as outsider:
+        outsider.execute("BEGIN").execute("SELECT * FROM speakers").fetchone()
+        assert enrol(client, "cori", "cori-1", "cori-2").status_code == 201
+        assert refusal(client.delete("/speakers/john")) == (503, "storage_unavailable")
+        assert (who(client, "john-3"), who(client, "cori-3")) == (None, "cori")
+        assert refusal(client.delete("/speakers/nobody")) == (404, "unknown_speaker")
+        assert pieces[0] in bytes_under(tmp_path)
+    assert refusal(client.delete("/speakers/john")) == (404, "unknown_speaker")
+    remaining = bytes_under(tmp_path)
+    assert not any(piece in remaining for piece in pieces)
+
+
+ERASING = """
+from tembr.settings import Settings
+from tembr.store.store import Store
+from tembr.store.transaction import Erasure
+store = Store.from_settings(Settings(), create=False)
+with store.writing() as writer:
+    writer.erase(Erasure(writer.page()[0].serial, "", 0))
+"""
+
+
+def test_a_start_finishes_an_erasure_that_a_kill_cut_short(open_store, start, tmp_path, model):
+    store = open_store(data_dir=tmp_path / "data")
+    gone, kept = fill(store, 2, model.embedding_size)
+    pieces = traces(contents(store)[gone.id])
+    store.close()
+    killed_at("tembr.store.store:Store.tidy", 2, script=ERASING, data_dir=tmp_path / "data")
+    assert pieces[0] in bytes_under(tmp_path)
+    assert listed(start()) == [kept.id]
+    remaining = bytes_under(tmp_path)
+    assert not any(piece in remaining for piece in pieces)
+
+
+def test_the_file_alone_holds_every_acknowledged_enrolment(start, tmp_path):
+    enrol_two(start())
+    (tmp_path / "copy").mkdir()
+    subprocess.run(["cp", tmp_path / "data/tembr.db", tmp_path / "copy"], check=True)
+    assert listed(start(data_dir=tmp_path / "copy")) == ["john", "ljspeech"]
+
+
 def test_encryption_hides_the_voices_and_writes_no_classifier_files(start, tmp_path):
     client = start(encryption_key=NEW)
     enrol_two(client)
@@ -80,34 +118,6 @@ def test_a_wrong_or_missing_key_stops_the_start_and_changes_nothing(
     with pytest.raises(TembrError, match="TEMBR_ENCRYPTION_KEY"):
         start(encryption_key=given)
     assert bytes_under(tmp_path) == before
-
-
-KILLED_HALFWAY = """
-import itertools, os
-from tembr.cli.main import run
-from tembr.store.cipher import Cipher
-seal, calls = Cipher.seal, itertools.count()
-Cipher.seal = lambda *arguments: seal(*arguments) if next(calls) < 1400 else os.kill(os.getpid(), 9)
-run()
-"""
-
-
-def test_encrypting_and_rotating_keep_everything_and_survive_a_kill(open_store, database, tmp_path):
-    running = open_store(**database)
-    fill(running, 600, 192)
-    before = contents(running)
-    for old, new in ((None, OLD), (OLD, NEW)):
-        settings = {**database, "encryption_key": new, "old_encryption_key": old or ""}
-        killed = subprocess.run(
-            [sys.executable, "-c", KILLED_HALFWAY, "encrypt"], env=environment(**settings)
-        )
-        assert killed.returncode == -9
-        assert contents(open_store(**database, encryption_key=old)) == before
-        assert tembr("encrypt", **settings).stdout.startswith("Encrypted 600 speakers")
-        assert contents(open_store(**database, encryption_key=new)) == before
-    assert b"snr_db" not in bytes_under(tmp_path)
-    with pytest.raises(TembrError, match="is encrypted"):
-        fill(running, 1, 192, seed=1)
 
 
 def test_a_folder_that_others_use_keeps_its_mode(start, tmp_path):

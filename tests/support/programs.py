@@ -4,11 +4,13 @@ import json
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import sys
 import tempfile
 import threading
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -53,6 +55,24 @@ def tembr(*arguments, cwd=None, **settings):
     return subprocess.run(
         command, env=environment(**settings), cwd=cwd, capture_output=True, text=True, timeout=600
     )
+
+
+_KILLING = """
+import itertools, os, pkgutil
+owner, _, name = {target!r}.rpartition(".")
+owner, calls = pkgutil.resolve_name(owner), itertools.count(1)
+real = getattr(owner, name)
+def counted(*arguments, **options):
+    return os.kill(os.getpid(), 9) if next(calls) == {call} else real(*arguments, **options)
+setattr(owner, name, counted)
+"""
+
+
+def killed_at(target, call, *arguments, script="from tembr.cli.main import run; run()", **settings):
+    """Runs `tembr`, and kills it as it calls the function `target` for the `call`-th time."""
+    code = _KILLING.format(target=target, call=call) + script
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    assert subprocess.run(command, env=environment(**settings), timeout=600).returncode == -9
 
 
 def bytes_under(folder):
@@ -152,6 +172,40 @@ class Postgres:
     def close(self):
         self.stop()
         shutil.rmtree(self._folder)
+
+    @contextmanager
+    def frozen(self):
+        """Its sockets stay open, and nothing answers on them."""
+        leader = int(Path(self._folder, "data/postmaster.pid").read_text().split()[0])
+        os.kill(leader, signal.SIGSTOP)
+        children = Path(f"/proc/{leader}/task/{leader}/children").read_text().split()
+        try:
+            for child in children:
+                os.kill(int(child), signal.SIGSTOP)
+            yield
+        finally:
+            for process in (*children, leader):
+                os.kill(int(process), signal.SIGCONT)
+
+    @contextmanager
+    def pooled(self):
+        """The URL of a new database behind PgBouncer, which has one server connection for all."""
+        name, port = self.new_database().rpartition("/")[2], free_port()
+        settings = Path(self._folder, "pgbouncer.ini")
+        settings.write_text(
+            f"[databases]\n{name} = host=127.0.0.1 port={self._port} user=tembr\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 1\n"
+            "log_connections = 0\nlog_disconnections = 0\n"
+        )
+        found = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+        command = [found or missing("PgBouncer"), settings]
+        with subprocess.Popen(command, user=self._user, stderr=subprocess.PIPE) as pooler:
+            try:
+                assert any(b"process up" in line for line in pooler.stderr)
+                yield f"postgresql://tembr@127.0.0.1:{port}/{name}"
+            finally:
+                pooler.kill()
 
     def new_database(self):
         self._databases += 1

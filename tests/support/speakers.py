@@ -52,3 +52,10 @@ def contents(store):
             for page in reader.pages()
             for speaker in page
         }
+
+
+def traces(stored):
+    """Pieces from along a speaker's records, as `contents` gives them."""
+    embedding, recordings = stored
+    numbers = [embedding, *(each.partition(b"\n")[2] for each in recordings)]
+    return [blob[start : start + 16] for blob in numbers for start in range(0, len(blob) - 16, 300)]
