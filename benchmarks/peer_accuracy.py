@@ -8,10 +8,11 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.peers import resemblyzer
 from tembr.audio.clip_reader import ClipReader, read_sounds
+from tembr.audio.conditions import CLEAN, NOISY, PHONE, SHORT, Treatment
 from tembr.core.model_file import ModelFile
 from tembr.core.sound.detector import SpeechDetector
 from tembr.core.types import Floats
-from tembr.core.voiceprint.model import Voiceprint
+from tembr.core.voiceprint.voiceprint import Voiceprint
 from tembr.evaluation.trials import scored
 from tembr.manifest import Clip, by_speaker, read_manifest
 
@@ -27,21 +28,22 @@ def main(manifest: Path) -> None:
     detector = SpeechDetector(ModelFile.from_folder(None, "speech_detector"))
     clip_reader = ClipReader(detector, read_sounds(manifest.parent / "noise/test"))
 
-    def heard(clip: Clip, treatment: str) -> Voiceprint:
+    def heard(clip: Clip, treatment: Treatment) -> Voiceprint:
         blocks = clip_reader.treated_blocks(clip, treatment)
         return Voiceprint(embed(np.concatenate([block.samples[0] for block in blocks])), 1, 0, 0)
 
     enrolments = by_speaker([clip for clip in clips if clip.role == "enrol"]).values()
     speakers = {
-        own[0]: Voiceprint.joined([heard(clip, "clean") for clip in own]) for own in enrolments
+        own[0]: Voiceprint.joined([heard(clip, CLEAN) for clip in own]) for own in enrolments
     }
     probes = [clip for clip in clips if clip.role == "probe"]
-    for treatment in ("clean", "phone", "noisy", "short"):
+    for treatment in (CLEAN, PHONE, NOISY, SHORT):
         trials = scored(
             probes, {clip: heard(clip, treatment) for clip in probes}, speakers, _cosines
         )
         print(
-            f"Resemblyzer, {treatment}: EER {trials.equal_error_rate(trials.counted)}", flush=True
+            f"Resemblyzer, {treatment.name}: EER {trials.equal_error_rate(trials.counted)}",
+            flush=True,
         )
 
 

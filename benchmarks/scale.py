@@ -12,7 +12,7 @@ from benchmarks.timing import Rival, Row, compared
 from tembr.core.sound.quality import Quality
 from tembr.core.spectrum.features import Spectra
 from tembr.core.types import Samples
-from tembr.core.voiceprint.scoring import unit
+from tembr.core.voiceprint.voiceprint import unit
 from tembr.service.service import Service
 from tembr.settings import Settings
 from tembr.store.records import StoredRecording, StoredSpeaker
@@ -49,7 +49,7 @@ def scale(clips: Sequence[Samples], scratch: Path) -> Iterator[Row]:
         (MANY, gallery.model.embedding_size), np.float32
     )
     rivals = (
-        Rival(lambda probe: gallery.search(probe, 5, None), probes),
+        Rival(lambda probe: gallery.search(probe, 5, None, 0.01), probes),
         Rival(lambda probe: matrix @ probe.embedding, probes),
     )
     yield compared("Search of 100,000 : one matrix–vector product", *rivals, at_most=1.3)

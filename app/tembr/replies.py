@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-Decision = Literal["match", "no_match", "insufficient_speech"]
+from tembr.core.decisions import Decision, Reason
+
 Status = Literal["enrolled", "needs_more_speech"]
 Mode = Literal["create", "add", "replace"]
 Method = Literal["voiceprint", "spectrum", "spectrum_published"]
@@ -72,7 +73,8 @@ class Heard(BaseModel):
 
 class Judged(Heard):
     decision: Decision
-    threshold: float = Field(examples=[3.12])
+    reason: Reason | None = Field(description="Why there is no match. Null on `match`.")
+    threshold: float = Field(description="What the best candidate had to reach.", examples=[3.12])
     threshold_extrapolated: bool = Field(description="It lies past the calibration's data.")
     false_accept_rate: float = Field(examples=[0.01])
 

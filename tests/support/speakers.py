@@ -6,8 +6,7 @@ import numpy as np
 
 from tembr.core.sound.quality import Quality
 from tembr.core.spectrum.features import Spectra
-from tembr.core.voiceprint.model import Voiceprint
-from tembr.core.voiceprint.scoring import unit
+from tembr.core.voiceprint.voiceprint import Voiceprint, unit
 from tembr.store.records import StoredRecording, StoredSpeaker
 from tembr.store.transaction import Erasure
 

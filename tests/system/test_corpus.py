@@ -10,6 +10,7 @@ from tests.support.programs import tembr
 from tests.support.sounds import ROOT
 
 CORPUS = ROOT.parent / "shared/corpus"
+CONDITIONS = ("clean", "phone", "noisy", "short", "both-phone", "both-noisy")
 pytestmark = pytest.mark.skipif(not CORPUS.is_dir(), reason="the speech corpus is not in ../shared")
 
 
@@ -21,7 +22,7 @@ def evaluated(manifest, *options):
 
 @pytest.fixture(scope="module")
 def figures():
-    return evaluated("test.csv")
+    return evaluated("test.csv", *(f"--condition={name}" for name in CONDITIONS))
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from tembr import replies
 from tembr.api.workers import current_job
 from tembr.audio.reader import Upload
 from tembr.core.audio_options import AudioOptions, Encoding, Headerless
+from tembr.core.sound.speech import MAX_SPEECH_SECONDS, MIN_SPEECH_SECONDS
 from tembr.service.recognition import Probe
 
 _MOST_NAME_CHARACTERS = 255
@@ -60,10 +61,16 @@ class ProbeForm(AudioForm):
     false_accept_rate: float | None = Field(
         None, gt=0, le=1, description="Stricter than the service's, never looser.", examples=[0.01]
     )
+    min_speech_seconds: float = Field(
+        MIN_SPEECH_SECONDS,
+        ge=MIN_SPEECH_SECONDS,
+        le=MAX_SPEECH_SECONDS,
+        description="With less speech than this, the decision is `insufficient_speech`.",
+    )
 
     @property
     def probe(self) -> Probe:
-        return Probe(upload(self.file), self.audio, self.false_accept_rate)
+        return Probe(upload(self.file), self.audio, self.false_accept_rate, self.min_speech_seconds)
 
 
 class VerifyForm(ProbeForm):

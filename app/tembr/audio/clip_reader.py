@@ -6,13 +6,12 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
 from tembr.audio.channels import find_speech
+from tembr.audio.conditions import Surroundings, Treatment
 from tembr.audio.decode import Block, blocks, read_whole
-from tembr.audio.degrade import add_noise, one_of, piece_of, telephone
 from tembr.audio.source import measure
 from tembr.core.errors import TembrError
 from tembr.core.sound.detector import SpeechDetector
@@ -20,10 +19,6 @@ from tembr.core.sound.speech import MIN_SPEECH_SECONDS, Speech
 from tembr.core.types import RATE_HZ, Samples, Seconds
 from tembr.manifest import Clip, files_under
 from tembr.progress import remark, track
-
-Treatment = Literal["clean", "phone", "noisy", "short", "shortest"]
-_NOISY_SNR_DB = 10
-_CUT_SECONDS = {"short": 2, "shortest": 1}
 
 
 def read_sounds(folder: Path | None) -> list[Samples]:
@@ -45,7 +40,7 @@ class ClipReader:
         self, clips: Sequence[Clip], treatment: Treatment, *, at_least: Seconds = MIN_SPEECH_SECONDS
     ) -> Iterator[tuple[Clip, Speech]]:
         """Leaves out clips with too little speech, and names once each that cannot be read."""
-        for clip in track(clips, f"Reading {len(clips)} clips, {treatment}"):
+        for clip in track(clips, f"Reading {len(clips)} clips, {treatment.name}"):
             if clip in self.unreadable:
                 continue
             try:
@@ -64,16 +59,9 @@ class ClipReader:
     def treated_blocks(self, clip: Clip, treatment: Treatment) -> Generator[Block, None, None]:
         # Seeded by the clip, so that its noise does not depend on the rest of the manifest.
         name = f"{clip.speaker}/{clip.path.name}".encode(errors="replace")
-        rng = np.random.default_rng(zlib.crc32(name))
+        around = Surroundings(np.random.default_rng(zlib.crc32(name)), self.noises)
+        end = treatment.first_seconds and round(treatment.first_seconds * RATE_HZ)
         with clip.path.open("rb") as file:
-            for block in islice(blocks(measure(file)), 1 if treatment in _CUT_SECONDS else None):
-                sides = [self._treated(side, treatment, rng) for side in block.samples]
+            for block in islice(blocks(measure(file)), 1 if end else None):
+                sides = [treatment.apply(side[:end], around) for side in block.samples]
                 yield Block(np.stack(sides), block.clipped_share)
-
-    def _treated(self, samples: Samples, treatment: Treatment, rng: np.random.Generator) -> Samples:
-        if treatment == "phone":
-            return telephone(samples)
-        if treatment == "noisy":
-            noise = piece_of(one_of(self.noises, rng), len(samples), rng)
-            return add_noise(samples, noise, snr_db=_NOISY_SNR_DB)
-        return samples if treatment == "clean" else samples[: _CUT_SECONDS[treatment] * RATE_HZ]

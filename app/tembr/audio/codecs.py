@@ -1,10 +1,11 @@
-"""16 kHz samples through the real codecs of calls and back, at the same length.
+"""16 kHz samples through the real codecs of calls and back, at the same length."""
 
-PyAV's wheels have no AMR encoder. G.723.1 stands in for it, as a CELP codec of a like bit rate.
-"""
+import io
+import subprocess
 
 import av
 import numpy as np
+import soundfile
 import soxr
 
 from tembr.audio.degrade import telephone
@@ -37,7 +38,7 @@ def gsm(samples: Samples) -> Samples:
 
 
 def g723(samples: Samples) -> Samples:
-    """G.723.1 at 6.3 kbit/s."""
+    """G.723.1 at 6.3 kbit/s: a CELP codec like AMR, which needs no other program."""
     return _round_trip(samples, "g723_1", NARROW_RATE_HZ, 6300, {})
 
 
@@ -45,3 +46,22 @@ def opus(samples: Samples, *, bits_per_second: int = 8000) -> Samples:
     """Opus as a voice call sets it. Under about 9 kbit/s it keeps only the lowest 4 kHz."""
     options = {"application": "voip", "compression_level": "0"}
     return _round_trip(samples, "libopus", RATE_HZ, bits_per_second, options)
+
+
+def amr(samples: Samples) -> Samples:
+    """AMR-NB at 4.75 kbit/s. SoX does it, since PyAV's wheels have no encoder for it."""
+    raw, coded = ["-t", "f32", "-r", str(RATE_HZ), "-c", "1", "-"], ["-t", "amr-nb", "-"]
+    content = np.pad(samples, (0, RATE_HZ // 10)).astype(np.float32).tobytes()
+    for step in ([*raw, "-r", str(NARROW_RATE_HZ), "-C", "0", *coded], [*coded, *raw]):
+        command = ["sox", "--no-dither", *step]
+        content = subprocess.run(command, input=content, capture_output=True, check=True).stdout
+    return np.frombuffer(content, np.float32)[: len(samples)]
+
+
+def mp3(samples: Samples) -> Samples:
+    """MP3 at 16 kbit/s, as call recorders keep their archives."""
+    file = io.BytesIO()
+    options = {"bitrate_mode": "CONSTANT", "compression_level": 0.93}
+    soundfile.write(file, np.pad(samples, (0, RATE_HZ // 10)), RATE_HZ, format="MP3", **options)
+    file.seek(0)
+    return np.asarray(soundfile.read(file, len(samples), dtype="float32")[0])

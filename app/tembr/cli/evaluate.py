@@ -1,6 +1,5 @@
 """`tembr evaluate`"""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -13,18 +12,8 @@ from tembr.cli.model_options import (
     require_writable,
     voiceprint_model,
 )
-from tembr.core.errors import TembrError
 
 app = typer.Typer()
-
-
-class Condition(StrEnum):
-    CLEAN = "clean"
-    PHONE = "phone"
-    NOISY = "noisy"
-    SHORT = "short"
-    BOTH_PHONE = "both-phone"
-    BOTH_NOISY = "both-noisy"
 
 
 @app.command()
@@ -35,7 +24,8 @@ def evaluate(
     ] = None,
     models_dir: ModelsDir = None,
     condition: Annotated[
-        list[Condition] | None, typer.Option(help="Repeat it. [default: all]")
+        list[str] | None,
+        typer.Option(help="Such as clean, phone or both-room. Repeat it. [default: all]"),
     ] = None,
     noise: Annotated[
         Path | None, typer.Option(help="Noises for `noisy`. [default: noise/test beside MANIFEST]")
@@ -52,6 +42,7 @@ def evaluate(
     ] = False,
 ) -> None:
     """Measure error rates on labelled recordings."""
+    from tembr.audio.conditions import conditions_named
     from tembr.cli import output
     from tembr.core.gender.model import CodeModel, FusedModel
     from tembr.core.model_file import ModelFile
@@ -64,17 +55,13 @@ def evaluate(
         require_writable(report)
     if noise is None and (manifest.parent / "noise/test").is_dir():
         noise = manifest.parent / "noise/test"
-    conditions = [
-        each.value for each in condition or Condition if noise or condition or "noisy" not in each
-    ]
-    if not noise and any("noisy" in name for name in conditions):
-        raise TembrError("invalid_request", "The noisy conditions need --noise.")
+    clip_reader = new_clip_reader(models_dir, noise)
+    conditions = conditions_named(condition or [], clip_reader.noises)
     used = protocol.Models(
         voiceprint_model(model, models_dir),
         FusedModel(ModelFile.from_folder(models_dir, "gender"), CodeModel.from_folder(models_dir)),
         SpectrumModel(ModelFile.from_folder(models_dir, "spectrum")),
     )
-    clip_reader = new_clip_reader(models_dir, noise)
     result = protocol.evaluate(
         clips,
         used,

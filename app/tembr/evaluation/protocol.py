@@ -2,32 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import islice
 
-from tembr.audio.clip_reader import ClipReader, Treatment
+from tembr.audio.clip_reader import ClipReader
+from tembr.audio.conditions import CLEAN, Condition, Treatment, treatments_of
 from tembr.core.errors import TembrError
 from tembr.core.gender.model import MIN_GENDER_SECONDS, FusedModel
 from tembr.core.sound.speech import MIN_SPEECH_SECONDS
 from tembr.core.spectrum.features import SPECTRUM_METHODS, Spectra, SpectrumMethod, SpectrumModel
 from tembr.core.types import Floats, Seconds
-from tembr.core.voiceprint.model import Voiceprint, VoiceprintModel
+from tembr.core.voiceprint.model import VoiceprintModel
+from tembr.core.voiceprint.voiceprint import Voiceprint
 from tembr.evaluation import voiceprint
 from tembr.evaluation.figures import Figures
 from tembr.evaluation.gender import gender_summary
 from tembr.evaluation.spectrum import GroupClassifiers, classifiers_by_group, spectrum_summary
-from tembr.evaluation.trials import model_scores, scored
+from tembr.evaluation.trials import scored
 from tembr.manifest import Clip, by_speaker, with_roles
 
-# How the enrolment and the probe are heard.
-CONDITIONS: dict[str, tuple[Treatment, Treatment]] = {
-    "clean": ("clean", "clean"),
-    "phone": ("clean", "phone"),
-    "noisy": ("clean", "noisy"),
-    "short": ("clean", "short"),
-    "both-phone": ("phone", "phone"),
-    "both-noisy": ("noisy", "noisy"),
-}
 _MOST_FILLERS = 1500
 
 
@@ -65,7 +57,7 @@ def _hear(
             heard.gender[clip] = evidence, speech.seconds
         if speech.seconds >= MIN_SPEECH_SECONDS:
             heard.prints[clip] = models.voiceprint.voiceprint(speech)
-            if treatment == "clean":
+            if treatment == CLEAN:
                 heard.spectra[clip] = Spectra.of(speech.samples)
     return heard
 
@@ -81,7 +73,7 @@ def _fillers(
     )
     clips = [clip for own in islice(speakers, _MOST_FILLERS) for clip in own[:3]]
     prints = (
-        {clip: model.voiceprint(speech) for clip, speech in clip_reader.each(clips, "clean")}
+        {clip: model.voiceprint(speech) for clip, speech in clip_reader.each(clips, CLEAN)}
         if clips
         else {}
     )
@@ -96,12 +88,12 @@ def evaluate(
     models: Models,
     clip_reader: ClipReader,
     *,
-    conditions: Sequence[str],
+    conditions: Sequence[Condition],
     false_accept_rate: float,
     gallery: Sequence[Clip] = (),
 ) -> Evaluation:
     model, clips = models.voiceprint, with_roles(clips)
-    model.calibration.tail.require(false_accept_rate)
+    model.calibration.impostors.require(false_accept_rate)
     enrolments, probes = (
         [clip for clip in clips if clip.role == role] for role in ("enrol", "probe")
     )
@@ -109,7 +101,7 @@ def evaluate(
     if not (enrolments and probes) and not labelled:
         detail = "There is nothing to measure. Give speakers two or more clips, or add `gender`."
         raise TembrError("invalid_manifest", detail)
-    treatments = dict.fromkeys(treatment for name in conditions for treatment in CONDITIONS[name])
+    treatments = treatments_of(conditions)
     heard = {treatment: _hear(clips, treatment, clip_reader, models) for treatment in treatments}
     figures = Figures(
         model=model.file.fingerprint,
@@ -117,9 +109,9 @@ def evaluate(
         clips=len(clips),
         unreadable={str(clip.path): cause for clip, cause in clip_reader.unreadable.items()},
         gender={
-            name: gender_summary(models.gender, labelled, heard[CONDITIONS[name][1]].gender)
-            for name in conditions
-            if labelled and not name.startswith("both")
+            each.probe.name: gender_summary(models.gender, labelled, heard[each.probe].gender)
+            for each in conditions
+            if labelled
         },
     )
     result = Evaluation(figures, models)
@@ -127,22 +119,24 @@ def evaluate(
         return result
     fillers = _fillers(gallery, {clip.speaker for clip in clips}, clip_reader, model)
     known = {clip.speaker for clip in enrolments}
-    for name in conditions:
-        enrol_prints, probe_prints = (heard[treatment].prints for treatment in CONDITIONS[name])
-        speakers = voiceprint.enrolled(model, enrolments, enrol_prints)
-        trials = scored(probes, probe_prints, speakers, partial(model_scores, model))
+    for condition in conditions:
+        name, probe_prints = condition.name, heard[condition.probe].prints
+        speakers = voiceprint.enrolled(
+            model, enrolments, heard[condition.enrolment].prints, condition.most_enrolment_clips
+        )
+        trials = scored(probes, probe_prints, speakers, model.scores)
         result.decisions[name] = voiceprint.Decisions.at(
-            trials, model.calibration.tail, false_accept_rate
+            trials, model.calibration.impostors, false_accept_rate
         )
         strangers = {clip: each for clip, each in probe_prints.items() if clip.speaker not in known}
         figures.voiceprint[name] = voiceprint.summary(
             result.decisions[name],
             enrolments_refused=sum(each is None for each in speakers.values()),
             growth=voiceprint.gallery_growth(
-                model, () if name.startswith("both") else fillers, strangers, false_accept_rate
+                model, fillers if condition.enrolment == CLEAN else (), strangers, false_accept_rate
             ),
         )
-    if clean := heard.get("clean"):
+    if clean := heard.get(CLEAN):
         figures.other_voice_check = voiceprint.other_voice_check(model, clips, clean.prints)
         for method in SPECTRUM_METHODS:
             by_group = result.classifiers[method] = classifiers_by_group(

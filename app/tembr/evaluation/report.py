@@ -118,7 +118,7 @@ def _breakdown_grid(name: str, decisions: Decisions) -> Grid:
 
 
 def _condition_folds(result: Evaluation) -> Iterator[_Fold]:
-    tail = result.models.voiceprint.calibration.tail
+    tail = result.models.voiceprint.calibration.impostors
     threshold = tail.threshold(result.figures.false_accept_rate, 1).score
     first = next(iter(result.decisions))
     to_compare = _det_line(first, result.decisions[first].trials, GREY)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tembr.core.metrics import REFUSED, Ranking
 from tembr.core.types import Floats, Mask
-from tembr.core.voiceprint.model import Voiceprint, VoiceprintModel
+from tembr.core.voiceprint.voiceprint import Voiceprint
 from tembr.evaluation.rates import Rate, resamplings, with_interval
 from tembr.manifest import Clip
 
@@ -85,11 +85,3 @@ def scored(
     seconds = np.array([each.speech_seconds if each else 0.0 for each in heard])
     ready = np.array([each is not None and each.ready for each in enrolled], bool)
     return Trials(list(probes), list(speakers), scores, seconds, ready)
-
-
-def model_scores(
-    model: VoiceprintModel, probes: list[Voiceprint], enrolled: list[Voiceprint]
-) -> Floats:
-    calls, gallery = model.sides(probes), model.sides(enrolled)
-    scorer = model.calibration.scorer
-    return np.array([scorer.exact(calls[row : row + 1], gallery) for row in range(len(probes))])

@@ -8,8 +8,10 @@ import numpy as np
 from tembr.core.metrics import REFUSED
 from tembr.core.types import Mask
 from tembr.core.voiceprint.calibration import ImpostorQuantiles
-from tembr.core.voiceprint.model import Voiceprint, VoiceprintModel
+from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.core.voiceprint.other_voice import other_voice
+from tembr.core.voiceprint.verdict import Candidate, Evidence, verdict
+from tembr.core.voiceprint.voiceprint import Voiceprint
 from tembr.evaluation.figures import (
     DecisionRates,
     OtherVoiceFigures,
@@ -17,7 +19,7 @@ from tembr.evaluation.figures import (
     VoiceprintFigures,
 )
 from tembr.evaluation.rates import Rate, rate
-from tembr.evaluation.trials import Prints, Trials, labels, model_scores
+from tembr.evaluation.trials import Prints, Trials, labels
 from tembr.manifest import Clip, by_speaker
 
 _GALLERY_SIZES = (10, 100, 1000)
@@ -25,11 +27,11 @@ _GALLERY_DRAWS = 10
 
 
 def enrolled(
-    model: VoiceprintModel, clips: Sequence[Clip], prints: Prints
+    model: VoiceprintModel, clips: Sequence[Clip], prints: Prints, most_clips: int | None
 ) -> dict[Clip, Voiceprint | None]:
     """All or nothing, as in the service."""
     speakers: dict[Clip, Voiceprint | None] = {}
-    for own in by_speaker(clips).values():
+    for own in (own[:most_clips] for own in by_speaker(clips).values()):
         heard = [prints[clip] for clip in own if clip in prints]
         accepted = len(heard) == len(own) and other_voice(model, heard) is None
         speakers[own[0]] = Voiceprint.joined(heard) if accepted else None
@@ -44,21 +46,30 @@ class Decisions:
     verified: Mask  # (probes, speakers)
     best_is_right: Mask  # (probes,)
     matched: Mask  # (probes,)
+    rightly_matched: Mask  # (probes,)
 
     @classmethod
-    def at(cls, trials: Trials, tail: ImpostorQuantiles, false_accept_rate: float) -> "Decisions":
-        scores = np.where(trials.counted, trials.scores, REFUSED)
-        rows, best = np.arange(len(scores)), scores.argmax(axis=1)
-        thresholds = [
-            tail.threshold(false_accept_rate, max(size, 1)).score
-            for size in trials.counted.sum(axis=1)
-        ]
-        return cls(
-            trials,
-            (scores >= tail.threshold(false_accept_rate, 1).score) & trials.ready,
-            trials.is_target[rows, best] & (scores[rows, best] > REFUSED),
-            (scores[rows, best] >= thresholds) & trials.ready[best],
-        )
+    def at(
+        cls, trials: Trials, impostors: ImpostorQuantiles, false_accept_rate: float
+    ) -> "Decisions":
+        names, ready = labels(trials.speakers, "speaker").tolist(), trials.ready.tolist()
+        verified = np.zeros(trials.scores.shape, bool)
+        best_is_right, matched, rightly = np.zeros((3, len(trials.probes)), bool)
+        alone = impostors.threshold(false_accept_rate, 1).score
+        for row, probe in enumerate(trials.probes):
+            columns, seconds = np.flatnonzero(trials.counted[row]), trials.probe_seconds[row]
+            scores = trials.scores[row].tolist()
+            ranked = sorted(columns.tolist(), key=lambda column: -scores[column])
+            among = impostors.threshold(false_accept_rate, max(len(ranked), 1)).score
+            for i in ranked:
+                claim = Evidence(seconds, [Candidate(names[i], scores[i], alone, ready[i])])
+                verified[row, i] = verdict(claim).matched is not None
+            everyone = (Candidate(names[i], scores[i], among, ready[i]) for i in ranked)
+            if match := verdict(Evidence(seconds, everyone)).matched:
+                matched[row], rightly[row] = True, match.speaker_id == probe.speaker
+            if ranked and scores[ranked[0]] > REFUSED:
+                best_is_right[row] = names[ranked[0]] == probe.speaker
+        return cls(trials, verified, best_is_right, matched, rightly)
 
     def _of_trials(self, happened: Mask, chosen: Mask) -> Rate | None:
         return rate(happened[chosen], labels(self.trials.probes, "speaker")[np.nonzero(chosen)[0]])
@@ -72,8 +83,8 @@ class Decisions:
         alike = trials.sharing("gender") & (labels(trials.speakers, "gender") != "")
         return DecisionRates(
             top_1=rate(self.best_is_right[own], talkers[own]),
-            identify_right=rate((self.matched & self.best_is_right)[own], talkers[own]),
-            identify_wrong=rate((self.matched & ~self.best_is_right)[own], talkers[own]),
+            identify_right=rate(self.rightly_matched[own], talkers[own]),
+            identify_wrong=rate((self.matched & ~self.rightly_matched)[own], talkers[own]),
             identify_strangers_matched=rate(self.matched[strangers], talkers[strangers]),
             verify_false_reject=self._of_trials(~self.verified, trials.is_target & chosen[:, None]),
             verify_false_accept=self._of_trials(self.verified, impostors),
@@ -158,13 +169,13 @@ def gallery_growth(
     ready = [each for each in fillers if each.ready]
     if not ready or not strangers:
         return {}
-    scores, rng = model_scores(model, list(strangers.values()), ready), np.random.default_rng(0)
+    scores, rng = model.scores(list(strangers.values()), ready), np.random.default_rng(0)
     talkers = np.tile(labels(list(strangers), "speaker"), _GALLERY_DRAWS)
     growth = {}
     for size in (size for size in _GALLERY_SIZES if size <= len(ready)):
         best = [
             scores[:, rng.permutation(len(ready))[:size]].max(axis=1) for _ in range(_GALLERY_DRAWS)
         ]
-        threshold = model.calibration.tail.threshold(false_accept_rate, size).score
+        threshold = model.calibration.impostors.threshold(false_accept_rate, size).score
         growth[size] = rate(np.concatenate(best) >= threshold, talkers)
     return growth

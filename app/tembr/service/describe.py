@@ -8,7 +8,8 @@ from tembr import replies
 from tembr.audio.reader import Recording
 from tembr.core.model_file import ModelFile
 from tembr.core.sound.quality import Quality
-from tembr.core.voiceprint.model import MIN_ENROLMENT_SECONDS
+from tembr.core.voiceprint.verdict import Candidate
+from tembr.core.voiceprint.voiceprint import MIN_ENROLMENT_SECONDS
 from tembr.store.records import StoredRecording, StoredSpeaker
 
 
@@ -29,6 +30,12 @@ def heard(recording: Recording, model: ModelFile) -> dict[str, Any]:
         "channel": recording.speech.channel,
         "model": model.fingerprint,
     }
+
+
+def candidate(found: Candidate, votes: int | None) -> replies.Candidate:
+    return replies.Candidate(
+        speaker_id=found.speaker_id, score=found.score, status=status(found.ready), votes=votes
+    )
 
 
 def summary(stored: StoredSpeaker) -> replies.SpeakerSummary:

@@ -12,8 +12,9 @@ from tembr.core.errors import TembrError
 from tembr.core.sound.speech import MIN_SPEECH_SECONDS
 from tembr.core.speaker_id import speaker_id as valid_id
 from tembr.core.spectrum.features import Spectra
-from tembr.core.voiceprint.model import Voiceprint, VoiceprintModel
+from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.core.voiceprint.other_voice import may_join, other_voice
+from tembr.core.voiceprint.voiceprint import Voiceprint
 from tembr.service import describe
 from tembr.service.audit import Caller, audit
 from tembr.service.mirror import Mirror

@@ -2,9 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
 
 from tembr import replies
 from tembr.audio.reader import AudioReader, Recording, Upload
@@ -12,15 +9,17 @@ from tembr.core.audio_options import AudioOptions
 from tembr.core.errors import TembrError
 from tembr.core.sound.speech import MIN_SPEECH_SECONDS
 from tembr.core.speaker_id import speaker_id as valid_id
-from tembr.core.spectrum.features import Spectra, SpectrumMethod
-from tembr.core.voiceprint.model import MIN_ENROLMENT_SECONDS
-from tembr.service import describe
+from tembr.core.spectrum.features import Spectra
+from tembr.core.types import Seconds
+from tembr.core.voiceprint.model import VoiceprintModel
+from tembr.core.voiceprint.verdict import Candidate, Evidence, Verdict, verdict
+from tembr.core.voiceprint.voiceprint import MIN_ENROLMENT_SECONDS
+from tembr.service import describe, spectrum_vote
 from tembr.service.audit import Caller, audit
 from tembr.service.classifiers import MOST_VOTERS, Classifiers
-from tembr.service.gallery import Gallery, Hit
+from tembr.service.gallery import Found, Gallery
 from tembr.service.mirror import Mirror
-
-_SPECTRA_SHOWN = 3
+from tembr.store.transaction import DatabaseState
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,7 @@ class Probe:
     upload: Upload
     audio: AudioOptions
     false_accept_rate: float | None = None
+    min_speech_seconds: Seconds = MIN_SPEECH_SECONDS
 
 
 @dataclass(frozen=True)
@@ -40,15 +40,63 @@ class Search:
 
 @dataclass(frozen=True)
 class _Comparison:
-    recording: Recording
-    hits: list[Hit]
-    fields: dict[str, Any]  # those of `replies.Judged`, but for the decision
+    """A probe, heard and compared with the gallery."""
 
-    def decision(self, best: Hit | None) -> replies.Decision:
-        if self.recording.speech.seconds < MIN_SPEECH_SECONDS:
-            return "insufficient_speech"
-        passes = best is not None and best.ready and best.score >= self.fields["threshold"]
-        return "match" if passes else "no_match"
+    probe: Probe
+    recording: Recording
+    found: Found
+    false_accept_rate: float
+    model: VoiceprintModel
+    state: DatabaseState
+
+    def verdict(self, candidates: Sequence[Candidate]) -> Verdict:
+        seconds = self.recording.speech.seconds
+        return verdict(Evidence(seconds, candidates, self.probe.min_speech_seconds))
+
+    def judged(self, answer: Verdict) -> replies.Judged:
+        return replies.Judged(
+            **describe.heard(self.recording, self.model.file),
+            decision=answer.decision,
+            reason=answer.reason,
+            threshold=answer.best.threshold if answer.best else self.found.threshold.score,
+            threshold_extrapolated=self.found.threshold.extrapolated,
+            false_accept_rate=self.false_accept_rate,
+        )
+
+
+def _audit(
+    action: str,
+    caller: Caller,
+    state: DatabaseState,
+    reply: replies.Verification | replies.Identification,
+    answer: Verdict,
+) -> None:
+    audit(
+        action,
+        caller,
+        state,
+        reply.speaker_id,
+        decision=reply.decision,
+        reason=reply.reason,
+        score=answer.best and answer.best.score,
+        threshold=reply.threshold,
+    )
+
+
+def _require_ready(gallery: Gallery, speaker_id: str) -> None:
+    if not gallery.is_ready(speaker_id):
+        detail = (
+            f"This speaker has under {MIN_ENROLMENT_SECONDS:g} s of speech. "
+            "Enrol more with mode=add."
+        )
+        raise TembrError("needs_more_speech", detail)
+
+
+def _shown(candidates: list[Candidate], answer: Verdict, most: int) -> list[Candidate]:
+    """The best, and in any case the match, though unfinished enrolments outrank it."""
+    if answer.matched and answer.matched not in candidates[:most]:
+        return [*candidates[: max(most - 1, 0)], answer.matched]
+    return candidates[:most]
 
 
 @dataclass(frozen=True)
@@ -58,121 +106,66 @@ class Recognition:
     classifiers: Classifiers
     false_accept_rate: float
 
-    def _compare(
-        self, gallery: Gallery, probe: Probe, count: int, among: Sequence[str] | None
-    ) -> _Comparison:
-        rate = (
-            self.false_accept_rate if probe.false_accept_rate is None else probe.false_accept_rate
-        )
-        if rate > self.false_accept_rate:
+    def _rate(self, probe: Probe, model: VoiceprintModel) -> float:
+        asked = probe.false_accept_rate
+        if asked is not None and asked > self.false_accept_rate:
             detail = (
                 "`false_accept_rate` may be stricter than the service's "
                 f"{self.false_accept_rate:g}, never looser."
             )
             raise TembrError("unsupported_rate", detail)
-        tail = gallery.model.calibration.tail
-        tail.require(rate)
+        rate = self.false_accept_rate if asked is None else asked
+        model.calibration.impostors.require(rate)
+        return rate
+
+    def _compare(
+        self, model: VoiceprintModel, probe: Probe, count: int, among: Sequence[str] | None
+    ) -> _Comparison:
+        rate = self._rate(probe, model)
         [recording] = self.reader.read([probe.upload], probe.audio)
-        enough = recording.speech.seconds >= MIN_SPEECH_SECONDS
-        voiceprint = gallery.model.voiceprint(recording.speech) if enough else None
-        hits, compared = gallery.search(voiceprint, count, among)
-        threshold = tail.threshold(rate, max(compared, 1))
-        fields = {
-            **describe.heard(recording, gallery.model.file),
-            "threshold": threshold.score,
-            "threshold_extrapolated": threshold.extrapolated,
-            "false_accept_rate": rate,
-        }
-        return _Comparison(recording, hits, fields)
+        enough = recording.speech.seconds >= probe.min_speech_seconds
+        voiceprint = model.voiceprint(recording.speech) if enough else None
+        # Hearing takes time, and a speaker who was erased meanwhile must not match.
+        gallery, state = self.mirror.current()
+        if gallery.model.graph_id != model.graph_id:
+            raise TembrError("storage_unavailable", "The model has just changed. Try again.")
+        found = gallery.search(voiceprint, count, among, rate)
+        return _Comparison(probe, recording, found, rate, gallery.model, state)
 
     def verify(self, caller: Caller, speaker_id: str, probe: Probe) -> replies.Verification:
-        speaker_id, (gallery, state) = valid_id(speaker_id), self.mirror.current()
-        if not gallery.is_ready(speaker_id):
-            detail = (
-                f"This speaker has under {MIN_ENROLMENT_SECONDS:g} s of speech. "
-                "Enrol more with mode=add."
-            )
-            raise TembrError("needs_more_speech", detail)
-        compared = self._compare(gallery, probe, 1, [speaker_id])
-        hit = next(iter(compared.hits), None)
-        decision, score = compared.decision(hit), hit.score if hit else None
+        speaker_id, (gallery, _) = valid_id(speaker_id), self.mirror.current()
+        _require_ready(gallery, speaker_id)
+        compared = self._compare(gallery.model, probe, 1, [speaker_id])
+        answer = compared.verdict(compared.found.candidates)
         reply = replies.Verification(
-            speaker_id=speaker_id, decision=decision, score=score, **compared.fields
+            **dict(compared.judged(answer)),
+            speaker_id=speaker_id,
+            score=answer.best.score if answer.best else None,
         )
-        audit(
-            "verify",
-            caller,
-            state,
-            speaker_id,
-            decision=decision,
-            score=score,
-            threshold=reply.threshold,
-        )
+        _audit("verify", caller, compared.state, reply, answer)
         return reply
 
     def identify(self, caller: Caller, probe: Probe, search: Search) -> replies.Identification:
         among = None if search.among is None else [valid_id(name) for name in search.among]
-        gallery, state = self.mirror.current()
         count = search.top_k if search.method == "voiceprint" else max(search.top_k, MOST_VOTERS)
-        compared = self._compare(gallery, probe, count, among)
-        hits, votes, spectra = compared.hits, dict[str, int](), None
-        if hits and (search.method != "voiceprint" or search.with_spectra):
+        compared = self._compare(self.mirror.current()[0].model, probe, count, among)
+        candidates, votes, spectra = compared.found.candidates, dict[str, int](), None
+        if candidates and (search.method != "voiceprint" or search.with_spectra):
             spectra = Spectra.of(compared.recording.speech.samples)
             if search.method != "voiceprint":
-                hits, votes = self._voted(hits, spectra, search.method)
-        best = next(iter(hits), None)
-        decision = compared.decision(best)
-        matched = best.speaker_id if best and decision == "match" else None
-        # Near misses would tell an attacker whose voice to try, and how close they came.
-        shown = hits[: search.top_k if caller.is_admin else int(decision == "match")]
-        reply = replies.Identification(
-            decision=decision,
-            speaker_id=matched,
-            candidates=[
-                replies.Candidate(
-                    speaker_id=hit.speaker_id,
-                    score=hit.score,
-                    status=describe.status(hit.ready),
-                    votes=votes.get(hit.speaker_id),
+                candidates, votes = spectrum_vote.voted(
+                    self.classifiers, candidates, spectra, search.method
                 )
-                for hit in shown
-            ],
+        answer = compared.verdict(candidates)
+        # Near misses would tell an attacker whose voice to try, and how close they came.
+        shown = _shown(candidates, answer, search.top_k if caller.is_admin else 0)
+        reply = replies.Identification(
+            **dict(compared.judged(answer)),
+            speaker_id=answer.matched.speaker_id if answer.matched else None,
+            candidates=[describe.candidate(each, votes.get(each.speaker_id)) for each in shown],
             method=search.method,
-            spectra=self._spectra(spectra, shown) if spectra and search.with_spectra else None,
-            **compared.fields,
         )
-        score = best.score if best else None
-        audit(
-            "identify",
-            caller,
-            state,
-            matched,
-            decision=decision,
-            score=score,
-            threshold=reply.threshold,
-        )
+        if spectra and search.with_spectra:
+            reply.spectra = spectrum_vote.plotted(self.classifiers, shown, spectra)
+        _audit("identify", caller, compared.state, reply, answer)
         return reply
-
-    def _voted(
-        self, hits: list[Hit], spectra: Spectra, method: SpectrumMethod
-    ) -> tuple[list[Hit], dict[str, int]]:
-        voting = {hit.speaker_id: hit for hit in hits[:MOST_VOTERS]}
-        fitted = self.classifiers.of_speakers(list(voting), method)
-        if fitted is None:
-            return hits[MOST_VOTERS:], {}
-        order, votes = fitted.voters.vote(self.classifiers.model.features(spectra, method))
-        ordered = [voting[fitted.speaker_ids[index]] for index in order]
-        return ordered + hits[MOST_VOTERS:], dict(
-            zip(fitted.speaker_ids, votes.tolist(), strict=True)
-        )
-
-    def _spectra(self, probe: Spectra, hits: list[Hit]) -> replies.Spectra:
-        model, decibels = self.classifiers.model, 10 / np.log(10)
-        means = self.classifiers.means(
-            [hit.speaker_id for hit in hits[:_SPECTRA_SHOWN]], "spectrum"
-        )
-        return replies.Spectra(
-            frequencies_hz=np.round(model.frequencies_hz("spectrum"), 1).tolist(),
-            probe=np.round(decibels * model.features(probe, "spectrum").astype(float), 1).tolist(),
-            candidates=[np.round(decibels * mean, 1).tolist() for mean in means],
-        )

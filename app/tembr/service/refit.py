@@ -7,7 +7,8 @@ import numpy as np
 
 from tembr.core.errors import TembrError
 from tembr.core.voiceprint.calibration import ImpostorQuantiles, finest_rate, speakers_needed
-from tembr.core.voiceprint.model import Voiceprint, VoiceprintModel
+from tembr.core.voiceprint.model import VoiceprintModel
+from tembr.core.voiceprint.voiceprint import Voiceprint
 from tembr.store.store import Store
 
 MOST_SPEAKERS = 5000
@@ -52,12 +53,9 @@ def refit(store: Store, false_accept_rate: float) -> Refit:
             f"{speakers_needed(false_accept_rate)} enrolled speakers, and there are {count}.",
         )
     model = VoiceprintModel(file)
-    gallery, calls, calibration = model.sides(enrolled), model.sides(probes), model.calibration
-    scores = [
-        np.delete(calibration.scorer.scores(calls[row : row + 1], gallery), row)
-        for row in range(count)
-    ]
-    tail = ImpostorQuantiles.fit([np.concatenate(scores)], pairs)
+    calibration = model.calibration
+    scores = calibration.scorer.scores(model.normalised(probes), model.normalised(enrolled))
+    tail = ImpostorQuantiles.fit([scores[~np.eye(count, dtype=bool)]], pairs)
     measured = {
         "on": "the enrolments",
         "speakers": count,
@@ -68,10 +66,10 @@ def refit(store: Store, false_accept_rate: float) -> Refit:
         "measured": measured,
     }
     # Callers may be using a finer rate than these speakers can show, and must go on working.
-    backed = replace(calibration, tail=tail.backed_by(calibration.tail))
+    backed = replace(calibration, impostors=tail.backed_by(calibration.impostors))
     refitted = VoiceprintModel(backed.written_into(file, header))
     with store.writing() as writer:
         if writer.state.model_fingerprint != file.fingerprint:
             raise TembrError("storage_unavailable", "The model changed meanwhile. Run this again.")
         writer.set_model(refitted)
-    return Refit(count, calibration.tail, tail)
+    return Refit(count, calibration.impostors, tail)

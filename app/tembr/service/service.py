@@ -51,7 +51,7 @@ def _settle_model(store: Store, chosen: VoiceprintModel | None, false_accept_rat
                 writer.set_model(chosen)
         # Inside the transaction, so that a refused start changes nothing.
         if settled := writer.model_file():
-            Calibration.from_file(settled).tail.require(false_accept_rate)
+            Calibration.from_file(settled).impostors.require(false_accept_rate)
 
 
 class Service:

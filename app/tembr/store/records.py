@@ -10,7 +10,7 @@ from tembr.core.errors import TembrError
 from tembr.core.sound.quality import Quality
 from tembr.core.spectrum.features import SPECTRA_VERSION, Spectra
 from tembr.core.types import Floats
-from tembr.core.voiceprint.model import Voiceprint
+from tembr.core.voiceprint.voiceprint import Voiceprint
 
 _FLOAT = np.dtype("<f4")
 _SUMMARY = struct.Struct("<3d")

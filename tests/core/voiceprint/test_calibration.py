@@ -5,13 +5,12 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
+from tembr.audio.conditions import CLEAN, CONDITIONS, ONE_SECOND, treatments_of
 from tembr.core.errors import TembrError
 from tembr.core.metrics import Ranking
 from tembr.core.voiceprint.calibration import ImpostorQuantiles, finest_rate, speakers_needed
-from tembr.core.voiceprint.model import Voiceprint, traits_of
-from tembr.core.voiceprint.scoring import unit
+from tembr.core.voiceprint.voiceprint import Voiceprint, traits_of, unit
 from tembr.manifest import Clip
-from tembr.training.voiceprint.calibration_trials import TREATMENTS
 from tembr.training.voiceprint.fit_calibration import fit_calibration
 
 TAIL = ImpostorQuantiles.fit([np.random.default_rng(0).normal(0, 2, 300_000)], speaker_pairs=10_000)
@@ -47,28 +46,29 @@ def test_a_rate_finer_than_the_data_is_refused_with_the_data_it_needs():
 
 def test_score_is_the_documented_formula(model):
     rng, scorer = np.random.default_rng(0), model.calibration.scorer
+    cohort, ratio = scorer.cohort, scorer.likelihood_ratio
     vectors = unit(rng.standard_normal((2, model.embedding_size)))
     probe, speaker = Voiceprint(vectors[0], 2.0, 1.0, 12.0), Voiceprint(vectors[1], 15.0, 0.0, 30.0)
-    directions, z = unit(vectors - scorer.centres[::-1]), 0
+    directions, z = unit(vectors - cohort.centres[::-1]), 0
     for side in directions:
-        nearest = sorted(scorer.cohort @ side)[::-1][3 : 3 + scorer.nearest]
+        nearest = sorted(cohort.members @ side)[::-1][3 : 3 + cohort.nearest]
         z += (directions[0] @ directions[1] - np.mean(nearest)) / np.std(nearest) / 2
-    z += directions[0] @ directions[1] * scorer.usual[0] - scorer.usual[1]
-    p, e = traits_of([probe, speaker]).T
-    expected = np.exp(p @ scorer.slope @ e) * z + p @ scorer.offset @ e
+    z += directions[0] @ directions[1] * cohort.usual_scale - cohort.usual_shift
+    p, e = traits_of([probe, speaker])
+    expected = np.exp(p @ ratio.slope @ e) * z + p @ ratio.offset @ e
     assert model.score(probe, speaker) == pytest.approx(expected, abs=1e-3)
 
 
 def test_a_speaker_who_is_in_the_cohort_scores_as_one_who_is_not(model):
     scorer, rng = model.calibration.scorer, np.random.default_rng(0)
-    takes = (
-        unit(scorer.cohort[7] + rng.normal(0, 0.03, (2, model.embedding_size))) + scorer.centres[0]
-    )
-    own = np.argsort(scorer.cohort @ scorer.cohort[7])[-3:]
+    cohort = scorer.cohort
+    near = unit(cohort.members[7] + rng.normal(0, 0.03, (2, model.embedding_size)))
+    takes = [Voiceprint(each + cohort.centres[0], 6.0, 0.0, 30.0) for each in near]
+    own = np.argsort(cohort.members @ cohort.members[7])[-3:]
     scores = []
-    for each in (scorer, replace(scorer, cohort=np.delete(scorer.cohort, own, axis=0))):
-        sides = each.sides(takes, np.ones((4, 2)) * [[1], [0.4], [0], [0]])
-        scores.append(each.exact(sides[:1], sides[1:])[0])
+    for each in (cohort, replace(cohort, members=np.delete(cohort.members, own, axis=0))):
+        prints = each.normalised(takes)
+        scores.append(scorer.exact(prints[:1], prints[1:])[0, 0])
     assert scores[0] == pytest.approx(scores[1], rel=0.25)
 
 
@@ -76,7 +76,7 @@ def test_calibration_carries_over_to_new_speakers():
     rng = np.random.default_rng(0)
 
     def heard(centre, treatment):
-        seconds, spread = (1.0, 1.6) if treatment == "shortest" else (5.0, 1.0)
+        seconds, spread = (1.0, 1.6) if treatment == ONE_SECOND else (5.0, 1.0)
         return Voiceprint(unit(centre + spread * rng.standard_normal(32)), seconds, 0.0, 30.0)
 
     centres = rng.standard_normal((400, 32))
@@ -87,25 +87,25 @@ def test_calibration_carries_over_to_new_speakers():
     ]
     prints = {
         kind: {clip: heard(centres[int(clip.speaker)], kind) for clip in clips}
-        for kind in TREATMENTS
+        for kind in treatments_of(CONDITIONS.values())
     }
     calibration, _ = fit_calibration(clips, prints)
     seldom_probed = [clip for clip in clips if clip.role == "enrol" or clip.speaker in ("0", "1")]
     coarse, _ = fit_calibration(seldom_probed, prints)
-    assert (calibration.tail.finest_rate, coarse.tail.finest_rate) == (0.005, 0.1)
+    assert (calibration.impostors.finest_rate, coarse.impostors.finest_rate) == (0.005, 0.1)
 
-    def sides(treatment):
+    def normalised(treatment):
         new = [heard(centre, treatment) for centre in centres[100:]]
-        return calibration.scorer.sides(np.array([each.embedding for each in new]), traits_of(new))
+        return calibration.scorer.cohort.normalised(new)
 
-    for treatment in ("clean", "shortest"):
-        probes, gallery, own = sides(treatment), sides("clean"), np.eye(300, dtype=bool)
-        scores = np.array(
-            [calibration.scorer.scores(probes[i : i + 1], gallery) for i in range(300)]
-        )
+    for treatment in (CLEAN, ONE_SECOND):
+        probes, gallery, own = normalised(treatment), normalised(CLEAN), np.eye(300, dtype=bool)
+        scores = calibration.scorer.scores(probes, gallery)
         cllr, least = Ranking(scores.ravel(), own.ravel()).cllr()
         assert cllr < least + 0.05
-        assert 0.001 < np.mean(scores[~own] >= calibration.tail.threshold(0.01, 1).score) < 0.01
+        assert (
+            0.001 < np.mean(scores[~own] >= calibration.impostors.threshold(0.01, 1).score) < 0.01
+        )
 
 
 def test_a_refit_from_few_speakers_keeps_the_finer_rates_and_never_loosens_them():

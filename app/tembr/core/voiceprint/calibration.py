@@ -10,7 +10,7 @@ import numpy as np
 from tembr.core.errors import TembrError
 from tembr.core.model_file import ModelFile
 from tembr.core.types import Floats
-from tembr.core.voiceprint.scoring import Scorer
+from tembr.core.voiceprint.scoring import Cohort, LikelihoodRatio, Scorer
 
 DEFAULT_FALSE_ACCEPT_RATE = 0.01
 LOOSEST_FALSE_ACCEPT_RATE = 0.5
@@ -95,23 +95,23 @@ class ImpostorQuantiles:
 @dataclass(frozen=True)
 class Calibration:
     scorer: Scorer
-    tail: ImpostorQuantiles
+    impostors: ImpostorQuantiles
 
     @classmethod
     def from_file(cls, file: ModelFile) -> "Calibration":
-        arrays = file.arrays
-        nearest = int(file.header["cohort_nearest"])
-        scorer = Scorer(
-            arrays["centres"],
-            arrays["cohort"],
-            nearest,
-            arrays["usual"],
-            arrays["slope"],
-            arrays["offset"],
-        )
-        return cls(scorer, ImpostorQuantiles(**file.header["tail"]))
+        header, arrays = file.header, file.arrays
+        nearest = int(header["cohort_nearest"])
+        cohort = Cohort(arrays["centres"], arrays["cohort"], nearest, *arrays["usual"].tolist())
+        scorer = Scorer(cohort, LikelihoodRatio(arrays["slope"], arrays["offset"]))
+        return cls(scorer, ImpostorQuantiles(**header["tail"]))
 
     def written_into(self, file: ModelFile, header: dict[str, Any]) -> ModelFile:
-        arrays = asdict(self.scorer)
-        own = {"cohort_nearest": arrays.pop("nearest"), "tail": asdict(self.tail)}
+        cohort = self.scorer.cohort
+        arrays = {
+            "centres": cohort.centres,
+            "cohort": cohort.members,
+            "usual": np.array([cohort.usual_scale, cohort.usual_shift]),
+            **asdict(self.scorer.likelihood_ratio),
+        }
+        own = {"cohort_nearest": cohort.nearest, "tail": asdict(self.impostors)}
         return file.changed({**header, **own}, arrays)

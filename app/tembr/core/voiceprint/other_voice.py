@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from tembr.core.types import Mask
-from tembr.core.voiceprint.model import Voiceprint, VoiceprintModel
+from tembr.core.voiceprint.model import VoiceprintModel
+from tembr.core.voiceprint.voiceprint import Voiceprint
 
 # The evidence must favour two voices by about 150 to 1. Any less refuses over 1% of the training
 # corpus's three-clip accounts under a pretrained model.

@@ -8,86 +8,116 @@ LLR = exp(tₚᵀ·slope·tₑ)·z + tₚᵀ·offset·tₑ    t: each side's len
 so the usual μ̄ and σ̄ get half the say.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from tembr.core.types import Floats, Integers
+from tembr.core.types import Floats, Integers, Mask
+from tembr.core.voiceprint.voiceprint import Voiceprint, traits_of, unit
 
-TERMS = 6
-NARROWNESS = 2  # its row among the traits
-SMALLEST_DEVIATION = 1e-3
-# A cohort has three members for each speaker. The very nearest may be this speaker themself,
+_SMALLEST_DEVIATION = 1e-3
+# A cohort has a few members for each speaker. The very nearest may be this speaker themself,
 # whose cosines would swell σ and flatten every score.
 SKIPPED_NEAREST = 3
 
 
-def unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-30))
+@dataclass(frozen=True)
+class NormalisedVoiceprints:
+    """Voiceprints made ready for scoring, as probes or as enrolled speakers. A row each."""
+
+    directions: Floats  # (rows, dimensions), centred and of length one
+    traits: Floats  # (rows, 4)
+    scales: Floats  # (rows,): 1/σ, halfway to the usual
+    shifts: Floats  # (rows,): μ/σ, halfway to the usual
+
+    def __len__(self) -> int:
+        return len(self.directions)
+
+    def __getitem__(self, rows: Integers | Mask | slice) -> "NormalisedVoiceprints":
+        return NormalisedVoiceprints(*(column[rows] for column in self.columns))
+
+    @property
+    def columns(self) -> tuple[Floats, ...]:
+        return tuple(vars(self).values())
+
+    def astype(self, precision: type[np.floating]) -> "NormalisedVoiceprints":
+        return NormalisedVoiceprints(*(column.astype(precision) for column in self.columns))
 
 
-def nearest_of(cosines: Floats, count: int) -> Floats:
-    """(sides, count) from (sides, members): the cosines that S-norm describes."""
-    return np.sort(cosines, axis=1)[:, -count - SKIPPED_NEAREST : -SKIPPED_NEAREST]
-
-
-def centred(embeddings: Floats, traits: Floats, centres: Floats) -> Floats:
+def centred(prints: Sequence[Voiceprint], centres: Floats) -> Floats:
     """Directions of length one. A telephone line moves every voice the same way; this undoes it."""
-    offsets = embeddings - np.column_stack([1 - traits[NARROWNESS], traits[NARROWNESS]]) @ centres
-    return unit(offsets)
+    # Double precision, so that a row does not depend on which others share its batch.
+    embeddings = np.array([each.embedding for each in prints], np.float64)
+    shares = np.array([(1 - each.narrow_share, each.narrow_share) for each in prints])
+    return unit(embeddings.reshape(-1, centres.shape[1]) - shares.reshape(-1, 2) @ centres)
 
 
-@dataclass(frozen=True)
-class Sides:
-    """Voiceprints made ready for scoring, as probes or as enrolled speakers."""
-
-    directions: Floats  # (sides, dimensions)
-    terms: Floats  # (TERMS, sides): the four traits, 1/σ and μ/σ, each halfway to the usual
-
-    def __getitem__(self, rows: Integers | slice) -> "Sides":
-        return Sides(self.directions[rows], self.terms[:, rows])
+def nearest_moments(cosines: Floats, count: int) -> tuple[Floats, Floats]:
+    """μ and σ of each row's highest cosines, from (rows, members)."""
+    nearest = np.sort(cosines, axis=1)[:, -count - SKIPPED_NEAREST : -SKIPPED_NEAREST]
+    return nearest.mean(axis=1), np.maximum(nearest.std(axis=1), _SMALLEST_DEVIATION)
 
 
-@dataclass(frozen=True)
-class Scorer:
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """The fixed voices that every score is set against."""
+
     centres: Floats  # (2, dimensions): of wide-band and of telephone speech
-    cohort: Floats  # (members, dimensions), centred and of length one
+    members: Floats  # (members, dimensions), centred and of length one
     nearest: int
-    usual: Floats  # 1/σ̄ and μ̄/σ̄
+    usual_scale: float  # 1/σ̄
+    usual_shift: float  # μ̄/σ̄
+
+    @cached_property
+    def _member_columns(self) -> Floats:
+        return np.ascontiguousarray(self.members.T, np.float64)
+
+    def normalised(self, prints: Sequence[Voiceprint]) -> NormalisedVoiceprints:
+        directions = centred(prints, self.centres)
+        mean, deviation = nearest_moments(directions @ self._member_columns, self.nearest)
+        return NormalisedVoiceprints(
+            directions,
+            traits_of(prints),
+            scales=(1 / deviation + self.usual_scale) / 2,
+            shifts=(mean / deviation + self.usual_shift) / 2,
+        ).astype(np.float32)
+
+
+def s_norm(probes: NormalisedVoiceprints, enrolled: NormalisedVoiceprints) -> Floats:
+    """z, as (probes, enrolled)."""
+    cosines = probes.directions @ enrolled.directions.T
+    scales = probes.scales[:, None] + enrolled.scales
+    return np.asarray(cosines * scales - (probes.shifts[:, None] + enrolled.shifts))
+
+
+@dataclass(frozen=True, eq=False)
+class LikelihoodRatio:
     slope: Floats  # (4, 4)
     offset: Floats  # (4, 4)
 
-    @cached_property
-    def _cohort_columns(self) -> Floats:
-        return np.ascontiguousarray(self.cohort.T, np.float64)
+    def slopes(self, probe_traits: Floats, enrolled_traits: Floats) -> Floats:
+        return np.asarray(np.exp(_bilinear(probe_traits, self.slope, enrolled_traits)))
 
-    def sides(self, embeddings: Floats, traits: Floats) -> Sides:
-        # Double precision, so that a side does not depend on which others share its batch.
-        directions = centred(embeddings.astype(np.float64), traits, self.centres)
-        cosines = directions @ self._cohort_columns
-        nearest = nearest_of(cosines, self.nearest)
-        deviation = np.maximum(nearest.std(axis=1), SMALLEST_DEVIATION)
-        own = np.stack([1 / deviation, nearest.mean(axis=1) / deviation])
-        terms = np.vstack([traits, (own + self.usual[:, None]) / 2])
-        return Sides(directions.astype(np.float32), terms.astype(np.float32))
+    def __call__(self, z: Floats, probe_traits: Floats, enrolled_traits: Floats) -> Floats:
+        offsets = _bilinear(probe_traits, self.offset, enrolled_traits)
+        return np.asarray(self.slopes(probe_traits, enrolled_traits) * z + offsets)
 
-    def scores(self, probe: Sides, enrolled: Sides) -> Floats:
-        """(enrolled,) for one probe, in the precision of `enrolled`."""
-        traits, (inverse, shift) = probe.terms[:4, 0], probe.terms[4:, 0]
-        # The first trait is one, so each term of the formula is linear in the enrolled terms.
-        mixing = np.zeros((4, TERMS), enrolled.terms.dtype)
-        mixing[0, :4], mixing[1, :4] = traits @ self.slope, traits @ self.offset
-        mixing[2, [0, 4]], mixing[3, [0, 5]] = (inverse, 1), (shift, 1)
-        log_slope, offset, scale, mean = mixing @ enrolled.terms
-        scores = enrolled.directions @ probe.directions[0]
-        scores *= scale
-        scores -= mean
-        scores *= np.exp(log_slope, out=log_slope)
-        scores += offset
-        return np.asarray(scores)
 
-    def exact(self, probe: Sides, enrolled: Sides) -> Floats:
+def _bilinear(left: Floats, matrix: Floats, right: Floats) -> Floats:
+    return np.asarray((left @ matrix).astype(right.dtype) @ right.T)
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    cohort: Cohort
+    likelihood_ratio: LikelihoodRatio
+
+    def scores(self, probes: NormalisedVoiceprints, enrolled: NormalisedVoiceprints) -> Floats:
+        """(probes, enrolled), in single precision, for searching."""
+        return self.likelihood_ratio(s_norm(probes, enrolled), probes.traits, enrolled.traits)
+
+    def exact(self, probes: NormalisedVoiceprints, enrolled: NormalisedVoiceprints) -> Floats:
         """The scores that callers see. Single precision would vary with a speaker's row."""
-        wide = Sides(enrolled.directions.astype(np.float64), enrolled.terms.astype(np.float64))
-        return np.round(self.scores(probe, wide), 4)
+        return np.round(self.scores(probes.astype(np.float64), enrolled.astype(np.float64)), 4)

@@ -8,7 +8,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from tembr.audio.clip_reader import ClipReader, Treatment
+from tembr.audio.clip_reader import ClipReader
+from tembr.audio.conditions import CLEAN, ONE_SECOND, PHONE, Treatment
 from tembr.core.errors import TembrError
 from tembr.core.gender.code_table import CodeTable
 from tembr.core.gender.mfcc import MFCC_FRONT_END
@@ -32,7 +33,7 @@ from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.manifest import Clip
 from tembr.training.gender.fit_tree import fit_tree
 
-_DEV_TREATMENTS: tuple[Treatment, ...] = ("clean", "phone", "shortest")
+_DEV_TREATMENTS: tuple[Treatment, ...] = (CLEAN, PHONE, ONE_SECOND)
 _PITCH_CODE_PRIOR_FRAMES = 20
 _PROBE_RIDGE, _WRONG_LABELS = 0.025, 0.02
 _FUSION_SHRINKAGE = 0.01
@@ -81,7 +82,7 @@ def fit_codes(
     dev = labelled(dev)
     cepstra = {
         clip: speech_cepstra(speech.narrow_samples, speech.is_speech)
-        for clip, speech in clip_reader.each(train, "clean")
+        for clip, speech in clip_reader.each(train, CLEAN)
     }
     labelled(list(cepstra))
     ubm = fit_tree(np.concatenate(list(cepstra.values())), seed=header["provenance"]["seed"])
@@ -188,7 +189,7 @@ def fit_fusion(
                 is_female.append(clip.gender == "female")
         return cues, seconds, np.array(is_female)
 
-    cues, _, is_female = hear(train, ("clean", "phone"))
+    cues, _, is_female = hear(train, (CLEAN, PHONE))
     parts = _fit_parts(cues, is_female, coder.table)
     cues, seconds, is_female = hear(dev, _DEV_TREATMENTS)
     evidence = np.array([parts.evidence(each) for each in cues])

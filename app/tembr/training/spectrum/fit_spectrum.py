@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tembr.audio.clip_reader import ClipReader
+from tembr.audio.conditions import CLEAN
 from tembr.core.errors import TembrError
 from tembr.core.model_file import ModelFile
 from tembr.core.spectrum.features import SPECTRA_VERSION, band_features, shrunk
@@ -77,7 +78,7 @@ def fit_spectrum(
     """`train` ranks the bands. `dev` settles how many to keep, and how much to borrow."""
     repeated = [clip for own in by_speaker(train).values() if len(own) > 1 for clip in own]
     train_features, dev_features = (
-        {clip: band_features(speech.samples) for clip, speech in clip_reader.each(clips, "clean")}
+        {clip: band_features(speech.samples) for clip, speech in clip_reader.each(clips, CLEAN)}
         for clips in (repeated, with_roles(dev))
     )
     speakers = [own for own in by_speaker(list(train_features)).values() if len(own) > 1]

@@ -10,6 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from tembr.audio.clip_reader import ClipReader
+from tembr.audio.conditions import CLEAN, CONDITIONS, treatments_of
 from tembr.core.errors import TembrError
 from tembr.core.metrics import Ranking
 from tembr.core.model_file import ModelFile
@@ -20,13 +21,11 @@ from tembr.core.voiceprint.calibration import (
     ImpostorQuantiles,
 )
 from tembr.core.voiceprint.model import VoiceprintModel
-from tembr.core.voiceprint.scoring import Scorer
+from tembr.core.voiceprint.scoring import LikelihoodRatio, Scorer
 from tembr.manifest import Clip, by_speaker, with_roles
 from tembr.progress import remark
 from tembr.training.augment import Augmenter
 from tembr.training.voiceprint.calibration_trials import (
-    CONDITIONS,
-    TREATMENTS,
     CalibrationTrials,
     Prints,
     cohort_of,
@@ -38,9 +37,10 @@ _FEWEST_SPEAKERS = 5
 # Thresholds lie where impostors are rare, so the fit attends to that end.
 _TARGET_PRIOR = 0.1
 _RIDGE = 1e-4
+CALIBRATED = list(CONDITIONS.values())[:10]
 
 
-def _fit_llr(conditions: Sequence[CalibrationTrials]) -> tuple[Floats, Floats]:
+def _fit_llr(conditions: Sequence[CalibrationTrials]) -> LikelihoodRatio:
     """Logistic regression. The ridge pulls what the data cannot show to "no effect"."""
     targets = sum(int(trials.is_target.sum()) for trials in conditions)
     impostors = sum(int(trials.is_impostor.sum()) for trials in conditions)
@@ -57,21 +57,22 @@ def _fit_llr(conditions: Sequence[CalibrationTrials]) -> tuple[Floats, Floats]:
     def cost(flat: Floats) -> tuple[float, Floats]:
         parameters = flat.reshape(2, 4, 4)
         total, gradient = float(np.sum(ridge * parameters**2)), 2 * ridge * parameters
+        ratio = LikelihoodRatio(*parameters)
         for trials in conditions:
-            llrs, scaled = trials.llrs(*parameters)
+            llrs = trials.scores(ratio)
+            scaled = ratio.slopes(trials.probe_traits, trials.speaker_traits) * trials.z
             sign = np.where(trials.is_target, -1.0, 1.0)
             weights = trials.is_target * (_TARGET_PRIOR / targets)
             weights += trials.is_impostor * ((1 - _TARGET_PRIOR) / impostors)
             total += float(np.sum(weights * np.logaddexp(0, sign * (llrs + shift))))
             pull = weights * sign * expit(sign * (llrs + shift))
             gradient += (
-                trials.probe_traits @ np.stack([pull * scaled, pull]) @ trials.speaker_traits.T
+                trials.probe_traits.T @ np.stack([pull * scaled, pull]) @ trials.speaker_traits
             )
         return total, gradient.ravel()
 
     found = minimize(cost, np.zeros(32), jac=True, method="L-BFGS-B", options={"maxiter": 150})
-    slope, offset = found.x.reshape(2, 4, 4)
-    return slope, offset
+    return LikelihoodRatio(*found.x.reshape(2, 4, 4))
 
 
 def _expected(trials: CalibrationTrials, llrs: Floats, threshold: float) -> dict[str, float]:
@@ -88,16 +89,16 @@ def _expected(trials: CalibrationTrials, llrs: Floats, threshold: float) -> dict
 
 def fit_calibration(clips: Sequence[Clip], prints: Prints) -> tuple[Calibration, dict[str, Any]]:
     """The calibration, and the error rates that it has on its own data."""
-    speakers = list(by_speaker([clip for clip in clips if clip in prints["clean"]]).values())
+    speakers = list(by_speaker([clip for clip in clips if clip in prints[CLEAN]]).values())
     if len(speakers) < _FEWEST_SPEAKERS:
         detail = (
             f"Calibration needs speech of {_FEWEST_SPEAKERS} speakers or more, not {len(speakers)}."
         )
         raise TembrError("invalid_manifest", detail)
     cohort = cohort_of(speakers, prints)
-    conditions = {name: trials_of(speakers, prints, cohort, name) for name in CONDITIONS}
-    slope, offset = _fit_llr([trials.of_enrolled() for trials in conditions.values()])
-    llrs = {name: trials.llrs(slope, offset)[0] for name, trials in conditions.items()}
+    conditions = {each.name: trials_of(speakers, prints, cohort, each) for each in CALIBRATED}
+    ratio = _fit_llr([trials.of_enrolled() for trials in conditions.values()])
+    llrs = {name: trials.scores(ratio) for name, trials in conditions.items()}
     pairs = conditions["clean"].speaker_pairs
     tail = ImpostorQuantiles.fit(
         [llrs[name][each.is_impostor] for name, each in conditions.items()], pairs
@@ -110,9 +111,7 @@ def fit_calibration(clips: Sequence[Clip], prints: Prints) -> tuple[Calibration,
         "finest_false_accept_rate": tail.finest_rate,
         "conditions": {name: _expected(conditions[name], llrs[name], threshold) for name in llrs},
     }
-    return Calibration(
-        Scorer(cohort.centres, cohort.members, cohort.nearest, cohort.usual, slope, offset), tail
-    ), measured
+    return Calibration(Scorer(cohort.cohort, ratio), tail), measured
 
 
 def _bounded(clips: Sequence[Clip]) -> list[Clip]:
@@ -143,7 +142,7 @@ def calibrated(
         treatment: {
             clip: model.voiceprint(speech) for clip, speech in clip_reader.each(clips, treatment)
         }
-        for treatment in TREATMENTS
+        for treatment in treatments_of(CALIBRATED)
     }
     calibration, measured = fit_calibration(clips, prints)
     return calibration.written_into(model.file, {"measured": {"on": source, **measured}})

@@ -11,7 +11,7 @@ from tembr.core.graph import Graph
 from tembr.core.model_file import ModelFile
 from tembr.core.sound.filterbank import FrontEnd
 from tembr.core.voiceprint.model import VoiceprintModel
-from tembr.core.voiceprint.scoring import unit
+from tembr.core.voiceprint.voiceprint import unit
 
 Family = Literal["wespeaker", "3dspeaker"]
 # As in WeSpeaker's bin/infer_onnx.py and 3D-Speaker's speakerlab/process/processor.py.

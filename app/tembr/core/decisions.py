@@ -1,0 +1,6 @@
+"""The words of a verdict. They stand apart so that the client can name them without NumPy."""
+
+from typing import Literal
+
+Decision = Literal["match", "no_match", "insufficient_speech"]
+Reason = Literal["too_little_speech", "low_score"]
