@@ -11,11 +11,11 @@ from tembr.core.errors import TembrError
 from tembr.core.gender.code_table import CODE_BITS, CodeTable
 from tembr.core.gender.mfcc import MFCC_FRONT_END, mfcc
 from tembr.core.gender.tree_ubm import TreeUbm
-from tembr.core.graph import Graph
 from tembr.core.model_file import ModelFile, reading
 from tembr.core.sound import pitch
+from tembr.core.sound.filterbank import BUILT_IN_FRONT_END
 from tembr.core.types import Floats, Integers, Mask, Samples, Seconds
-from tembr.core.voiceprint.model import embed
+from tembr.core.voiceprint.embedding import Embedder
 
 Gender = Literal["male", "female", "unknown"]
 MIN_GENDER_SECONDS = 0.3
@@ -102,7 +102,7 @@ class Cues:
         log_mel: Floats,
         is_speech: Mask,
         coder: CodeModel,
-        graph: Graph,
+        embedder: Embedder,
     ) -> "Cues":
         codes = coder.codes(narrow_samples, is_speech)
         rows = np.arange(0, len(codes), max(_PITCH_STRIDE, len(codes) // _MOST_PITCH_FRAMES))
@@ -114,7 +114,9 @@ class Cues:
         voiced = hz > 0
         semitones = np.clip(12 * np.log2(hz[voiced] / 63), 0, _PITCH_STEPS - 1).astype(np.intp)
         paths = codes[rows[voiced]] >> (CODE_BITS - _PATH_BITS)
-        return cls(codes, hz[voiced], semitones << _PATH_BITS | paths, embed(graph, log_mel))
+        return cls(
+            codes, hz[voiced], semitones << _PATH_BITS | paths, embedder(log_mel).embedding()
+        )
 
 
 @dataclass(frozen=True)
@@ -147,12 +149,12 @@ class FusedModel:
         self.file, self.coder = file, coder
         with reading(file.name):
             _require_made_from(file, coder.file)
-            self._graph = Graph(file.arrays["graph"].tobytes())
+            self._embedder = Embedder(file.arrays, BUILT_IN_FRONT_END)
             self._parts = Parts(coder.table, file.arrays["pitch_log_odds"], file.arrays["probe"])
             self._fusion, self._confidence = file.arrays["fusion"], file.arrays["confidence"]
 
     def evidence(self, narrow_samples: Samples, log_mel: Floats, is_speech: Mask) -> Floats:
-        cues = Cues.of(narrow_samples, log_mel, is_speech, self.coder, self._graph)
+        cues = Cues.of(narrow_samples, log_mel, is_speech, self.coder, self._embedder)
         return self._parts.evidence(cues)
 
     def verdict(self, evidence: Floats, seconds: Seconds) -> Verdict:

@@ -8,26 +8,16 @@ from dataclasses import asdict
 import numpy as np
 
 from tembr.core.errors import TembrError
-from tembr.core.graph import Graph
 from tembr.core.model_file import ModelFile, reading
 from tembr.core.sound.filterbank import BUILT_IN_FRONT_END, FrontEnd
 from tembr.core.sound.speech import Speech
 from tembr.core.types import Floats
 from tembr.core.voiceprint.calibration import Calibration
+from tembr.core.voiceprint.embedding import EmbeddedFrames, Embedder
 from tembr.core.voiceprint.scoring import NormalisedVoiceprints
-from tembr.core.voiceprint.voiceprint import Voiceprint, unit
+from tembr.core.voiceprint.voiceprint import Voiceprint
 
 _USUAL_RMS = 0.05
-# A graph's memory grows with its input, so long speech goes through in pieces.
-_PIECE_FRAMES = 2000
-
-
-def embed(graph: Graph, features: Floats) -> Floats:
-    pieces = np.array_split(features, -(-len(features) // _PIECE_FRAMES))
-    embedding = unit(np.sum([unit(graph(piece)) for piece in pieces], axis=0))
-    if not np.isfinite(embedding).all():
-        raise TembrError("invalid_model", "The voiceprint model gave a value that is not a number.")
-    return embedding.astype(np.float32)
 
 
 class VoiceprintModel:
@@ -38,8 +28,8 @@ class VoiceprintModel:
         with reading(file.name):
             self.front_end = FrontEnd(**file.header["front_end"])
             self.embedding_size = int(file.header["embedding_size"])
-            graph = file.arrays["graph"].tobytes()
-            self.graph = Graph(graph)
+            self.embedder = Embedder(file.arrays, self.front_end)
+            graph = b"".join(array.tobytes() for array in self.embedder.arrays.values())
             described = json.dumps(file.header["front_end"], sort_keys=True).encode()
             # Voiceprints can be compared exactly when this is equal.
             self.graph_id = hashlib.sha256(described + graph).hexdigest()
@@ -47,9 +37,13 @@ class VoiceprintModel:
             self._calibration = Calibration.from_file(file) if calibrated else None
 
     @staticmethod
-    def pack(front_end: FrontEnd, graph: bytes, size: int, provenance: object) -> ModelFile:
+    def pack(
+        front_end: FrontEnd, graph: bytes, size: int, provenance: object, **arrays: Floats
+    ) -> ModelFile:
         header = {"front_end": asdict(front_end), "embedding_size": size, "provenance": provenance}
-        return ModelFile.pack("voiceprint", header, {"graph": np.frombuffer(graph, np.uint8)})
+        return ModelFile.pack(
+            "voiceprint", header, {"graph": np.frombuffer(graph, np.uint8), **arrays}
+        )
 
     @property
     def calibration(self) -> Calibration:
@@ -62,12 +56,16 @@ class VoiceprintModel:
         return self._calibration
 
     def voiceprint(self, speech: Speech) -> Voiceprint:
+        return Voiceprint.of(self.frames(speech).embedding(), speech.quality)
+
+    def frames(self, speech: Speech) -> EmbeddedFrames:
+        """One for each frame of `speech`."""
         log_mel = speech.log_mel
         if self.front_end != BUILT_IN_FRONT_END:
             # At a usual level, so that very quiet speech does not sink under the energy floor.
             gain = np.float32(_USUAL_RMS / speech.samples.std())
             log_mel = self.front_end.log_mel(speech.samples * gain)
-        return Voiceprint.of(embed(self.graph, self.front_end.normalise(log_mel)), speech.quality)
+        return self.embedder(log_mel)
 
     def normalised(self, prints: Sequence[Voiceprint]) -> NormalisedVoiceprints:
         return self.calibration.scorer.cohort.normalised(prints)

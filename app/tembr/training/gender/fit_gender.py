@@ -182,7 +182,7 @@ def fit_fusion(
                         speech.log_mel,
                         speech.is_speech,
                         coder,
-                        network.graph,
+                        network.embedder,
                     )
                 )
                 seconds.append(speech.seconds)
@@ -200,7 +200,7 @@ def fit_fusion(
         "gender",
         {**header, "made_from": coder.file.fingerprint, "parts": PARTS, "measured": measured},
         {
-            "graph": network.file.arrays["graph"],
+            **network.embedder.arrays,
             "pitch_log_odds": parts.pitch_log_odds,
             "probe": parts.probe,
             "fusion": fusion,

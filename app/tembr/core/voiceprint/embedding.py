@@ -1,0 +1,117 @@
+"""Embeddings of a recording, or of any of its frames.
+
+The built-in graph gives a weight and a vector for every few frames. Their weighted mean and
+deviation, projected, are the embedding, so one pass serves every part of a recording. Other graphs
+give only an embedding, and run again for each part.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tembr.core.errors import TembrError
+from tembr.core.graph import Graph
+from tembr.core.sound.filterbank import FrontEnd
+from tembr.core.types import Floats, Integers, Mask
+from tembr.core.voiceprint.voiceprint import unit
+
+Subset = slice | Mask | Integers  # of the frames; never empty
+
+SMALLEST_VARIANCE = 1e-3
+# A graph's memory grows with its input, so long speech goes through in pieces.
+_PIECE_FRAMES = 2000
+
+
+def _pieces(features: Floats) -> list[Floats]:
+    return np.array_split(features, -(-len(features) // _PIECE_FRAMES))
+
+
+class EmbeddedFrames(ABC):
+    """A recording's frames, ready to be pooled."""
+
+    def embedding(self, subset: Subset = slice(None)) -> Floats:
+        """(dimensions,), of length one."""
+        return np.asarray(self.embeddings([subset])[0])
+
+    def embeddings(self, subsets: Sequence[Subset]) -> Floats:
+        """(subsets, dimensions), each of length one."""
+        embeddings = unit(self._pooled(subsets)).astype(np.float32)
+        if not np.isfinite(embeddings).all():
+            detail = "The voiceprint model gave a value that is not a number."
+            raise TembrError("invalid_model", detail)
+        return embeddings
+
+    @abstractmethod
+    def followed_by(self, log_mel: Floats) -> "EmbeddedFrames":
+        """With more frames at the end, as a call goes on. The earlier ones are not run again."""
+
+    @abstractmethod
+    def _pooled(self, subsets: Sequence[Subset]) -> Floats: ...
+
+
+@dataclass(frozen=True, eq=False)
+class _Statistics(EmbeddedFrames):
+    graph: Graph
+    projection: Floats  # (2·channels + 1, dimensions): for the means, the deviations and one
+    steps: Floats  # (steps, 1 + channels): a weight, then a vector
+    step_of_frame: Integers  # (frames,)
+
+    def followed_by(self, log_mel: Floats) -> "_Statistics":
+        steps, step_of_frame = [self.steps], [self.step_of_frame]
+        for piece in _pieces(log_mel):
+            first = sum(map(len, steps))
+            steps.append(self.graph(piece))
+            step_of_frame.append(first + np.arange(len(piece)) * len(steps[-1]) // len(piece))
+        return _Statistics(
+            self.graph, self.projection, np.concatenate(steps), np.concatenate(step_of_frame)
+        )
+
+    def _pooled(self, subsets: Sequence[Subset]) -> Floats:
+        statistics = np.ones((len(subsets), len(self.projection)), np.float32)
+        for row, subset in zip(statistics, subsets, strict=True):
+            chosen = self.step_of_frame[subset]
+            frames = np.bincount(chosen - chosen.min()).astype(np.float32)
+            steps = self.steps[chosen.min() :][: len(frames)]
+            weights, vectors = frames * steps[:, 0], steps[:, 1:]
+            weights /= weights.sum()
+            mean = weights @ vectors
+            variance = weights @ np.square(vectors) - np.square(mean)
+            row[:-1] = np.concatenate([mean, np.sqrt(np.maximum(variance, SMALLEST_VARIANCE))])
+        return np.asarray(statistics @ self.projection)
+
+
+@dataclass(frozen=True, eq=False)
+class _Features(EmbeddedFrames):
+    graph: Graph
+    front_end: FrontEnd
+    log_mel: Floats  # (frames, bands)
+
+    def followed_by(self, log_mel: Floats) -> "_Features":
+        return _Features(self.graph, self.front_end, np.concatenate([self.log_mel, log_mel]))
+
+    def _pooled(self, subsets: Sequence[Subset]) -> Floats:
+        parts = (_pieces(self.front_end.normalise(self.log_mel[subset])) for subset in subsets)
+        return np.array([np.sum([unit(self.graph(each)) for each in part], 0) for part in parts])
+
+
+class Embedder:
+    """From a model file's `graph` and, if that gives frames, its `projection`."""
+
+    def __init__(self, arrays: Mapping[str, Floats], front_end: FrontEnd) -> None:
+        self.arrays = {name: arrays[name] for name in ("graph", "projection") if name in arrays}
+        # Whether the embedding of a subset costs next to nothing, and not a pass of the graph.
+        self.pools_frames = "projection" in arrays
+        graph = Graph(arrays["graph"].tobytes())
+        self._empty: EmbeddedFrames
+        if self.pools_frames:
+            projection = arrays["projection"].astype(np.float32)
+            no_steps = np.zeros((0, len(projection) // 2 + 1), np.float32)
+            self._empty = _Statistics(graph, projection, no_steps, np.zeros(0, np.intp))
+        else:
+            self._empty = _Features(graph, front_end, np.zeros((0, front_end.bands), np.float32))
+
+    def __call__(self, log_mel: Floats) -> EmbeddedFrames:
+        """From one or more frames of the front end, before any mean is subtracted."""
+        return self._empty.followed_by(log_mel)
