@@ -1,4 +1,7 @@
+import sqlite3
+import subprocess
 import threading
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -57,11 +60,9 @@ def test_search_equals_scoring_each_speaker_through_growth_and_deletion(
         ((model.score(probe, each.voiceprint), each.id) for each in alive), reverse=True
     )
     for count in (3, 50):
-        hits, compared = mirror.current()[0].search(probe, count, None)
-        assert ([(hit.score, hit.speaker_id) for hit in hits], compared) == (
-            expected[:count],
-            len(alive),
-        )
+        found = mirror.current()[0].search(probe, count, None, 0.01)
+        assert [(each.score, each.speaker_id) for each in found.candidates] == expected[:count]
+    assert len(mirror.current()[0]) == len(alive)
 
 
 def test_catching_up_reads_only_what_changed(open_store, database, model, monkeypatch):
@@ -90,10 +91,15 @@ def test_a_later_writer_cannot_commit_before_an_earlier_one(open_store, database
 
 def test_a_database_that_was_rolled_back_and_moved_on_is_read_again(open_store, tmp_path, model):
     store, path = open_store(data_dir=tmp_path), tmp_path / "tembr.db"
-    earlier, mirror = path.read_bytes(), Mirror(store)
+    mirror = Mirror(store)
+    subprocess.run(["cp", path, tmp_path / "earlier"], check=True)
     [lost] = fill(store, 1, model.embedding_size)
     assert mirror.current()[0].is_ready(lost.id)
-    path.write_bytes(earlier)
+    with (
+        closing(sqlite3.connect(tmp_path / "earlier")) as earlier,
+        closing(sqlite3.connect(path)) as live,
+    ):
+        earlier.backup(live)
     kept = fill(open_store(data_dir=tmp_path), 3, model.embedding_size, seed=1)
     assert len(mirror.current()[0]) == 3
     assert all(mirror.current()[0].is_ready(speaker.id) for speaker in kept)

@@ -48,8 +48,7 @@ def contents(store):
                 speaker.voiceprint.embedding.tobytes(),
                 [each.to_bytes() for each in reader.recordings(speaker)],
             )
-            for page in reader.pages()
-            for speaker in page
+            for speaker in reader.page(limit=10**6)
         }
 
 

@@ -74,7 +74,7 @@ class Enrolment:
         audio: AudioOptions,
     ) -> tuple[replies.Speaker, bool]:
         """The speaker as now stored, and whether they are new."""
-        speaker_id, model = valid_id(speaker_id), self.mirror.current()[0].model
+        speaker_id, model = valid_id(speaker_id), self.mirror.model()
         arrivals = self._arrivals(model, uploads, audio)
         _require_one_voice(model, list(arrivals.values()))
         with self.store.writing() as writer:

@@ -23,6 +23,7 @@ _SAMPLE_STRIDE = 64
 class Found:
     candidates: list[Candidate]  # best first
     threshold: Threshold  # the calibration's, for as many speakers as were searched
+    model: VoiceprintModel  # the one that gave both
 
 
 def unknown_speaker(speaker_id: str) -> TembrError:
@@ -55,7 +56,7 @@ def _with_room(column: Any, rows: int) -> Any:
 
 
 class Gallery:
-    """Belongs to one model and calibration, so an answer never mixes two."""
+    """Belongs to one graph and scorer. `model` may be replaced by one with other thresholds."""
 
     def __init__(self, model: VoiceprintModel, expected_speakers: int = 0) -> None:
         self.model = model
@@ -116,15 +117,15 @@ class Gallery:
         false_accept_rate: float,
     ) -> Found:
         """The best `count`. No probe gives no candidates."""
-        calibration = self.model.calibration
-        probes = self.model.normalised([probe] if probe else [])
+        model = self.model  # read once, so that an answer never mixes two
+        calibration, probes = model.calibration, model.normalised([probe] if probe else [])
         with self._lock.shared():
             rows = None if among is None else np.unique([self._row(name) for name in among])
             chosen = slice(len(self)) if rows is None else rows
             searched, ready = self._prints[chosen], self._ready[chosen]
             threshold = calibration.impostors.threshold(false_accept_rate, max(len(searched), 1))
             if probe is None:
-                return Found([], threshold)
+                return Found([], threshold, model)
             best = _best(calibration.scorer.scores(probes, searched)[0], ready, count)
             scores = calibration.scorer.exact(probes, searched[best])[0].tolist()
             found = (best if rows is None else rows[best]).tolist()
@@ -132,7 +133,8 @@ class Gallery:
                 Candidate(self._ids[row], score, threshold.score, bool(self._ready[row]))
                 for row, score in zip(found, scores, strict=True)
             ]
-        return Found(sorted(candidates, key=lambda each: (-each.score, each.speaker_id)), threshold)
+        candidates.sort(key=lambda each: (-each.score, each.speaker_id))
+        return Found(candidates, threshold, model)
 
     def is_ready(self, speaker_id: str) -> bool:
         with self._lock.shared():

@@ -126,14 +126,15 @@ class Recognition:
         enough = recording.speech.seconds >= probe.min_speech_seconds
         voiceprint = model.voiceprint(recording.speech) if enough else None
         # Hearing takes time, and a speaker who was erased meanwhile must not match.
-        gallery, state = self.mirror.current()
+        gallery, state = self.mirror.current(among)
         if gallery.model.graph_id != model.graph_id:
             raise TembrError("storage_unavailable", "The model has just changed. Try again.")
         found = gallery.search(voiceprint, count, among, rate)
-        return _Comparison(probe, recording, found, rate, gallery.model, state)
+        return _Comparison(probe, recording, found, rate, found.model, state)
 
     def verify(self, caller: Caller, speaker_id: str, probe: Probe) -> replies.Verification:
-        speaker_id, (gallery, _) = valid_id(speaker_id), self.mirror.current()
+        speaker_id = valid_id(speaker_id)
+        gallery, _ = self.mirror.current([speaker_id])
         _require_ready(gallery, speaker_id)
         compared = self._compare(gallery.model, probe, 1, [speaker_id])
         answer = compared.verdict(compared.found.candidates)
@@ -148,7 +149,7 @@ class Recognition:
     def identify(self, caller: Caller, probe: Probe, search: Search) -> replies.Identification:
         among = None if search.among is None else [valid_id(name) for name in search.among]
         count = search.top_k if search.method == "voiceprint" else max(search.top_k, MOST_VOTERS)
-        compared = self._compare(self.mirror.current()[0].model, probe, count, among)
+        compared = self._compare(self.mirror.model(), probe, count, among)
         candidates, votes, spectra = compared.found.candidates, dict[str, int](), None
         if candidates and (search.method != "voiceprint" or search.with_spectra):
             spectra = Spectra.of(compared.recording.speech.samples)

@@ -23,8 +23,7 @@ class Refit:
 
 def _sample(store: Store) -> tuple[list[Voiceprint], list[Voiceprint]]:
     """Each sampled speaker's voiceprint, and one of their recordings to stand for a call."""
-    with store.reading() as reader:
-        names = [speaker.id for page in reader.pages() for speaker in page]
+    names = [speaker.id for page in store.pages() for speaker in page]
     rng = random.Random(0)
     enrolled, probes, digests = [], [], set[str]()
     for name in rng.sample(names, min(len(names), MOST_SPEAKERS)):

@@ -18,6 +18,7 @@ from tembr.service.gender import Gender
 from tembr.service.listing import Listing
 from tembr.service.mirror import Mirror
 from tembr.service.recognition import Recognition
+from tembr.service.upkeep import Upkeep
 from tembr.settings import Settings
 from tembr.store import rekey
 from tembr.store.database import LONG_WAIT_SECONDS
@@ -70,7 +71,7 @@ class Service:
                 _log.warning("`tembr encrypt` has not finished; if it was killed, run it again")
             self.mirror = Mirror(self.store)
         except BaseException:
-            self.close()
+            self.store.close()
             raise
         reader = AudioReader(detector, settings.max_audio_minutes * 60)
         self._classifiers = Classifiers(self.store, spectrum)
@@ -80,10 +81,13 @@ class Service:
             self.mirror, reader, self._classifiers, settings.false_accept_rate
         )
         self.gender = Gender(reader, fused)
+        self._upkeep = Upkeep(self.store, self.mirror)
 
     def close(self) -> None:
+        self._upkeep.close()
+        self.mirror.close()
         self.store.close()
 
     def models(self) -> replies.ModelList:
-        files = [self.mirror.current()[0].model.file, *self._files, *self._classifiers.files()]
+        files = [self.mirror.model().file, *self._files, *self._classifiers.files()]
         return replies.ModelList(models=[describe.model(file) for file in files])

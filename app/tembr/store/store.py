@@ -19,7 +19,6 @@ from tembr.store.records import StoredSpeaker
 from tembr.store.sqlite import SqliteFile
 from tembr.store.transaction import (
     HASH_SECRET_OWNER,
-    PAGE_SPEAKERS,
     DatabaseState,
     StoreReader,
     StoreWriter,
@@ -106,12 +105,12 @@ class Store:
         with self.database.reading(wait_seconds) as connection:
             yield StoreReader(connection, self._ciphers)
 
-    def pages(self, size: int = PAGE_SPEAKERS) -> Iterator[list[StoredSpeaker]]:
+    def pages(self) -> Iterator[list[StoredSpeaker]]:
         """Everyone, in a transaction for each page: one long reader would hold up erasures."""
         after = ""
         while True:
             with self.reading() as reader:
-                page = reader.page(after, size)
+                page = reader.page(after)
             if not page:
                 return
             yield page

@@ -2,7 +2,7 @@
 
 import hmac
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -123,12 +123,6 @@ class StoreReader:
 
     def page(self, after: str = "", limit: int = PAGE_SPEAKERS) -> list[StoredSpeaker]:
         return self._select(_speakers.id > after, limit=limit)
-
-    def pages(self) -> Iterator[list[StoredSpeaker]]:
-        after = ""
-        while page := self.page(after):
-            yield page
-            after = page[-1].id
 
     def recordings(self, speaker: StoredSpeaker) -> list[StoredRecording]:
         return self.recordings_of([speaker])[0]

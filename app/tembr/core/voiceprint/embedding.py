@@ -96,11 +96,15 @@ class _Features(EmbeddedFrames):
         return np.array([np.sum([unit(self.graph(each)) for each in part], 0) for part in parts])
 
 
+def embedder_arrays(arrays: Mapping[str, Floats]) -> dict[str, Floats]:
+    return {name: arrays[name] for name in ("graph", "projection") if name in arrays}
+
+
 class Embedder:
     """From a model file's `graph` and, if that gives frames, its `projection`."""
 
     def __init__(self, arrays: Mapping[str, Floats], front_end: FrontEnd) -> None:
-        self.arrays = {name: arrays[name] for name in ("graph", "projection") if name in arrays}
+        self.arrays = embedder_arrays(arrays)
         # Whether the embedding of a subset costs next to nothing, and not a pass of the graph.
         self.pools_frames = "projection" in arrays
         graph = Graph(arrays["graph"].tobytes())

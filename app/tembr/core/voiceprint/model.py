@@ -13,7 +13,7 @@ from tembr.core.sound.filterbank import BUILT_IN_FRONT_END, FrontEnd
 from tembr.core.sound.speech import Speech
 from tembr.core.types import Floats
 from tembr.core.voiceprint.calibration import Calibration
-from tembr.core.voiceprint.embedding import EmbeddedFrames, Embedder
+from tembr.core.voiceprint.embedding import EmbeddedFrames, Embedder, embedder_arrays
 from tembr.core.voiceprint.scoring import NormalisedVoiceprints
 from tembr.core.voiceprint.voiceprint import Voiceprint
 
@@ -23,16 +23,18 @@ _USUAL_RMS = 0.05
 class VoiceprintModel:
     """A front end, an ONNX graph and, once calibrated, a cohort and a calibration."""
 
-    def __init__(self, file: ModelFile) -> None:
+    def __init__(self, file: ModelFile, former: "VoiceprintModel | None" = None) -> None:
+        """If `former` has the same graph it is shared, since loading one is slow."""
         self.file = file
         with reading(file.name):
             self.front_end = FrontEnd(**file.header["front_end"])
             self.embedding_size = int(file.header["embedding_size"])
-            self.embedder = Embedder(file.arrays, self.front_end)
-            graph = b"".join(array.tobytes() for array in self.embedder.arrays.values())
+            graph = b"".join(array.tobytes() for array in embedder_arrays(file.arrays).values())
             described = json.dumps(file.header["front_end"], sort_keys=True).encode()
             # Voiceprints can be compared exactly when this is equal.
-            self.graph_id = hashlib.sha256(described + graph).hexdigest()
+            self.graph_id: str = hashlib.sha256(described + graph).hexdigest()
+            shared = former.embedder if former and former.graph_id == self.graph_id else None
+            self.embedder: Embedder = shared or Embedder(file.arrays, self.front_end)
             calibrated = "cohort" in file.arrays
             self._calibration = Calibration.from_file(file) if calibrated else None
 
