@@ -3,6 +3,7 @@
 import ctypes
 import logging
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -41,6 +42,9 @@ _OPTIONS = {
 _ALLOCATION_BYTES = 8 * 2**20
 _HEADER_BYTES = 24 * 2**20
 _MOST_HOURS = 255  # FFmpeg counts bytes in 31 bits
+# FFmpeg inflates a tag's compressed frames without a bound, but skips a tag of an unknown version.
+_ID3_HEADER, _ID3_HEADER_BYTES = re.compile(rb"ID3[\x03\x04](?=..[\0-\x7f]{4})", re.DOTALL), 10
+_UNKNOWN_ID3 = b"ID3\x05"
 
 Packet: TypeAlias = "av.Packet[AudioStream]"
 
@@ -113,9 +117,17 @@ class _Cursor:
     def __init__(self, part: Part, allowed_bytes: float) -> None:
         self._part, self._offset = part, 0
         self.allowed_bytes = allowed_bytes
+        self.hides_tags = True
 
     def read(self, count: int) -> bytes:
-        content = self._part.read(self._offset, count) if self.allowed_bytes > 0 else b""
+        if self.allowed_bytes <= 0:
+            return b""
+        # With a margin, for a tag's header that lies across two reads.
+        before = min(self._offset, _ID3_HEADER_BYTES)
+        content = self._part.read(self._offset - before, before + count + _ID3_HEADER_BYTES)
+        if self.hides_tags:
+            content = _ID3_HEADER.sub(_UNKNOWN_ID3, content)
+        content = content[before : before + count]
         self._offset += len(content)
         self.allowed_bytes -= len(content)
         return content
@@ -154,7 +166,8 @@ def opened(part: Part, *, limit_seconds: Seconds, overrun: bool) -> Iterator[Inp
     with container:
         if cursor.allowed_bytes <= 0:
             raise oversized_header()
-        cursor.allowed_bytes = float("inf")
+        # Only bare AAC has tags among its packets.
+        cursor.allowed_bytes, cursor.hides_tags = float("inf"), container.format.name == "aac"
         yield container
 
 
