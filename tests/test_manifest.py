@@ -90,3 +90,49 @@ def test_clips_without_roles_are_split_by_session_or_in_half(tmp_path, capsys):
     ]
     assert "".join(clip.role[0] for clip in with_roles(clips)) == "eepp" + "eeppp" + "p"
     assert "first session" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "gap",
+    [
+        "\u00a0",
+        "\u202f",
+        "\u2009",
+        "\u3000",
+        "  ",
+        "\t",
+        " \u200b",
+        "\u00ad \u200e",
+        "\u200d ",
+    ],
+)
+def test_invisible_differences_split_nothing(folder, gap):
+    def line(*cells, around=""):
+        return ",".join(f'"{around}{cell}{around}"' for cell in cells) + "\n"
+
+    (folder / "list.csv").write_text(
+        line("path", "speaker", "gender", "group", "session", "channel", around=gap)
+        + line("calls/a.wav", "Zoë Li", "F", "call centre", "day 1", "1")
+        + line("", "", "", around=gap)
+        + line(
+            "calls/b.wav",
+            f"Zoe\u0308{gap}Li",
+            "F",
+            f"call{gap}centre",
+            f"day{gap}1",
+            "1",
+            around=gap,
+        ),
+        encoding="utf-8",
+    )
+    assert read_manifest(folder / "list.csv") == [
+        Clip(folder / f"calls/{name}.wav", "Zoë Li", "female", "call centre", "", "day 1", 1)
+        for name in "ab"
+    ]
+
+
+def test_invisible_characters_that_belong_to_a_name_are_kept(folder):
+    path, speaker = folder / "9.41\u202fAM.wav", "علی\u200cرضا"
+    path.touch()
+    (folder / "list.csv").write_text(f"path,speaker\n{path.name},{speaker}\n", encoding="utf-8")
+    assert read_manifest(folder / "list.csv") == [Clip(path, speaker)]

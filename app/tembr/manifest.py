@@ -3,6 +3,9 @@
 import csv
 import io
 import json
+import os
+import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,6 +24,12 @@ _ROLES = {"enrol": "enrol", "enroll": "enrol", "probe": "probe", "": ""}
 # What systems and corpora leave beside recordings.
 _NOT_AUDIO = {".txt", ".md", ".csv", ".tsv", ".json", ".xml", ".db", ".ini", ".jpg", ".png", ".pdf"}
 _MOST_ENROLMENT_CLIPS = 3
+# Letters and marks that show nothing: fillers, the grapheme joiner and variation selectors.
+_BLANK = re.compile("[\u034f\u115f\u1160\u3164\uffa0\ufe00-\ufe0f]")
+# Not line breaks: inside a cell they more often mean that a stray quote has swallowed rows.
+_SPACES = re.compile(r"[^\S\r\n]+")
+# Persian and Indic spelling needs these between letters, and nowhere else.
+_JOINERS = "\u200c\u200d"
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,40 @@ def _invalid(source: Path, cause: str) -> TembrError:
     return TembrError("invalid_manifest", f"{source}: {cause}")
 
 
+def _as_shown(text: str, *, keeping: str = "") -> str:
+    """Texts that look the same on a screen become the same."""
+    visible = "".join(
+        char
+        for char in _BLANK.sub("", text)
+        if char in keeping or unicodedata.category(char) != "Cf"
+    )
+    return unicodedata.normalize("NFC", _SPACES.sub(" ", visible).strip())
+
+
+def _speaker(text: str) -> str:
+    shown = _as_shown(text)
+    if not shown.isascii():
+        shown = _as_shown(text, keeping=_JOINERS).strip(_JOINERS + " ")
+    return speaker_id(shown)
+
+
+def _spelt_alike(clips: list[Clip]) -> list[Clip]:
+    """A speaker who is written with and without joiners takes the shortest spelling."""
+    names = sorted({clip.speaker for clip in clips}, key=lambda name: (len(name), name))
+    shortest: dict[str, str] = {}
+    spellings = {name: shortest.setdefault(_as_shown(name), name) for name in names}
+    return [replace(clip, speaker=spellings[clip.speaker]) for clip in clips]
+
+
+def _path(folder: Path, cell: str) -> Path:
+    """A file's name may really hold a no-break space, so the cell is first taken as it is."""
+    written = cell.replace("\\", "/")
+    shown = _as_shown(written)
+    if shown == written:
+        return folder / written
+    return folder / (written if os.path.exists(folder / written) else shown)
+
+
 def files_under(folder: Path) -> list[Path]:
     return [
         path
@@ -51,7 +94,7 @@ def files_under(folder: Path) -> list[Path]:
 def _from_folder(folder: Path) -> list[Clip]:
     speakers = [path for path in sorted(folder.iterdir()) if path.is_dir()]
     return [
-        Clip(path, speaker_id(speaker.name))
+        Clip(path, _speaker(speaker.name))
         for speaker in speakers
         if not speaker.name.startswith((".", "__MACOSX"))
         for path in files_under(speaker)
@@ -72,25 +115,25 @@ def _rows(source: Path) -> Iterator[tuple[int, dict[str, str]]]:
         reader = csv.reader(
             io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
         )
-        names = ([cell.strip().lower() for cell in row] for row in reader)
+        names = ([_as_shown(cell).lower() for cell in row] for row in reader)
         header = next((row for row in names if {"path", "speaker"} <= set(row)), None)
         if header is None:
             continue
         if repeated := [name for name in _COLUMNS if header.count(name) > 1]:
             raise _invalid(source, f"the column `{repeated[0]}` is there twice.")
         for row in reader:
-            cells = [cell.strip() for cell in row]
+            cells = [_as_shown(cell) for cell in row]
             if any(cells[len(header) :]):
                 cause = f"line {reader.line_num} has more cells than the header. Quote its text."
                 raise _invalid(source, cause)
             if any(cells) and [cell.lower() for cell in cells] != header:
-                yield reader.line_num, dict(zip(header, cells, strict=False))
+                yield reader.line_num, dict(zip(header, map(str.strip, row), strict=False))
         return
     raise _invalid(source, "no row names the columns `path` and `speaker`.")
 
 
 def _one_of(choices: Mapping[str, str], row: dict[str, str], column: str) -> str:
-    value = row.get(column, "")
+    value = _as_shown(row.get(column, ""))
     if value.lower() not in choices:
         allowed = ", ".join(sorted(set(choices.values()) - {""}))
         raise ValueError(f"the {column} {value!r} is none of {allowed} or empty")
@@ -98,18 +141,19 @@ def _one_of(choices: Mapping[str, str], row: dict[str, str], column: str) -> str
 
 
 def _clip(row: dict[str, str], folder: Path) -> Clip:
-    if not row.get("path"):
+    if not _as_shown(row.get("path", "")):
         raise ValueError("the path is empty")
-    channel = row.get("channel", "").removesuffix(".0")  # as pandas saves a column with gaps
+    # pandas adds the ".0" in a column with gaps.
+    channel = _as_shown(row.get("channel", "")).removesuffix(".0")
     if channel and not channel.isdecimal():
         raise ValueError(f"the channel {channel!r} is not a whole number")
     return Clip(
-        folder / row["path"].replace("\\", "/"),
-        speaker_id(row.get("speaker", "")),
+        _path(folder, row["path"]),
+        _speaker(row.get("speaker", "")),
         _one_of(_GENDERS, row, "gender"),
-        row.get("group", "").lower(),
+        _as_shown(row.get("group", "")).lower(),
         _one_of(_ROLES, row, "role"),
-        row.get("session", "").lower(),
+        _as_shown(row.get("session", "")).lower(),
         int(channel) if channel else None,
     )
 
@@ -145,7 +189,7 @@ def read_manifest(source: Path, *, must_exist: bool = True) -> list[Clip]:
         raise _invalid(
             source, "it lists no recordings. A folder needs a sub-folder for each speaker."
         )
-    return clips
+    return _spelt_alike(clips)
 
 
 def by_speaker(clips: Sequence[Clip]) -> dict[str, list[Clip]]:

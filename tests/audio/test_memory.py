@@ -55,7 +55,9 @@ def m4a_claiming(samples, tracks):
     ):
         struct.pack_into(f">{len(numbers)}I", content, content.rindex(name) + offset, *numbers)
     moov, trak, udta = (content.rindex(name) - 4 for name in (b"moov", b"trak", b"udta"))
-    return bytes(content[:moov] + box(b"moov", content[moov + 8 : trak] + content[trak:udta] * tracks))
+    return bytes(
+        content[:moov] + box(b"moov", content[moov + 8 : trak] + content[trak:udta] * tracks)
+    )
 
 
 def fragment_claiming(samples):
@@ -93,7 +95,10 @@ def crafted():
     yield "inflating tag in wav", with_chunk("WAV", "<", b"id3 ", tag)
     yield "inflating tag in aiff", with_chunk("AIFF", ">", b"ID3 ", tag)
     yield "an hour of empty packets", b"#!AMR\n" + b"\x7c" * 200_000
-    yield "eight silent channels", saved(np.zeros((16000 * 3, 8), np.float32), 384000, format="FLAC")
+    yield (
+        "eight silent channels",
+        saved(np.zeros((16000 * 3, 8), np.float32), 384000, format="FLAC"),
+    )
 
 
 def with_false_numbers(count):
@@ -103,7 +108,9 @@ def with_false_numbers(count):
         for _ in range(count):
             content = bytearray(original)
             for _ in range(rng.integers(1, 4)):
-                place = int(rng.choice([rng.integers(4, 120), rng.integers(4, 700), -rng.integers(5, 700)]))
+                place = int(
+                    rng.choice([rng.integers(4, 120), rng.integers(4, 700), -rng.integers(5, 700)])
+                )
                 number = int(rng.choice([80_000_000, 2**30, 2**31 - 1, 2**32 - 2]))
                 content[place : place + 4] = number.to_bytes(4, rng.choice(["big", "little"]))
             yield form, bytes(content)

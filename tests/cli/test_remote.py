@@ -12,7 +12,7 @@ import pytest
 from tembr.client import Client, ServiceError
 from tests.support.calls import enrol_two, listed, who
 from tests.support.programs import Server, free_port, tembr
-from tests.support.sounds import EXAMPLES, hiss, saved, wav
+from tests.support.sounds import EXAMPLES, hiss, saved, voice, wav
 
 
 @pytest.fixture(scope="module")
@@ -39,6 +39,17 @@ def test_exit_codes_tell_match_no_match_error_and_silence_apart(url, tmp_path):
     for arguments, code, pattern in cases:
         result = tembr(*arguments, "--url", url, cwd=EXAMPLES)
         assert (result.returncode, bool(re.search(pattern, result.stdout))) == (code, True), result
+
+
+def test_commands_pass_on_the_encoding_and_the_times(url, tmp_path):
+    call = tmp_path / "call.ul"
+    call.write_bytes(
+        b"".join(saved(voice(name)[:80000], 8000, "ULAW", "RAW") for name in ("cori-3", "john-3"))
+    )
+    options = ("--encoding", "mulaw", "--sample-rate", "8000", "--start", "5", "--end", "9")
+    result = tembr("verify", "john", call, *options, "--json", "--url", url)
+    [reply] = json.loads(result.stdout)
+    assert (reply["decision"], 2 < reply["speech_seconds"] <= 4) == ("match", True)
 
 
 def test_an_error_is_one_line(url):
