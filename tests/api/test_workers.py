@@ -65,6 +65,17 @@ def test_short_jobs_take_the_workers_in_their_order_of_arrival(bench):
     assert not third_call.done()
 
 
+def test_a_job_that_proves_long_lets_the_newest_pass_the_rest_of_its_batch(bench):
+    first, rest, newest = bench.begun(), bench.job(), bench.job()
+    rest_call, newest_call = map(bench.held_at_checkpoint, (rest, newest))
+    bench.now += LEVEL_SECONDS[0]
+    bench.held_at_checkpoint(first)
+    newest_call.result(60)
+    assert not rest_call.done()
+    newest.step_aside()
+    rest_call.result(60)
+
+
 def test_a_long_job_with_no_place_is_unwound_and_keeps_no_short_one_waiting(bench):
     long, late = bench.begun(depth=1), bench.begun()
     bench.now += LEVEL_SECONDS[0] + 0.001

@@ -39,10 +39,10 @@ class Level:
     def join(self, job: "Job") -> None:
         (self.waiting if self.is_full else self.placed).append(job)
 
-    def leave(self, job: "Job") -> None:
+    def leave(self, job: "Job", *, to_newest: bool) -> None:
         (self.placed if job in self.placed else self.waiting).remove(job)
         if self.waiting and not self.is_full:
-            self.placed.append(self.waiting.popleft())
+            self.placed.append(self.waiting.pop() if to_newest else self.waiting.popleft())
 
 
 class Workers:
@@ -107,15 +107,16 @@ class Job:
         self._level.join(self)
         self._joined = True
 
-    def _leave(self) -> None:
+    def _leave(self, *, to_newest: bool = False) -> None:
         if self._joined:
-            self._level.leave(self)
+            self._level.leave(self, to_newest=to_newest)
             self._joined, self._slice_end = False, 0.0
             for job in self._workers.placed():
                 job._changed.notify()
 
     def _sink(self) -> None:
-        self._leave()
+        # Long uploads come in batches, and a new request must not wait for each to prove long.
+        self._leave(to_newest=True)
         self._depth += 1
         if self._level.is_full:
             self._served_seconds = 0.0
