@@ -18,7 +18,7 @@ from benchmarks.timing import Row
 from tembr.core.types import RATE_HZ, Samples
 
 _CLIENTS, _SOAK_REQUESTS, _SOAK_STAGES = 8, 20_000, 4
-_ROUNDS, _SHORT_REQUESTS = 3, 40
+_ROUNDS, _SHORT_REQUESTS = 2, 40
 
 
 def _drive(

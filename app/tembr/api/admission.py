@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager
+from typing import Literal
 
 from starlette.requests import Request
 
@@ -13,6 +14,7 @@ from tembr.settings import MEGABYTE, Settings
 
 _SLOWEST_BYTES_PER_SECOND = 2000
 _RESERVE_SHARE = 0.25
+_Pool = Literal["budget", "reserve"]
 # These have a queue of their own, which requests that wait for the database cannot fill.
 _NEED_NO_DATABASE = {"/gender"}
 
@@ -45,34 +47,36 @@ class Queues:
 
 
 class UploadBudget:
-    """Used from the event loop only, so its counter needs no lock."""
+    """Used from the event loop only, so its counters need no lock."""
 
     def __init__(self, settings: Settings) -> None:
         self._limit_mb = settings.max_request_mb
-        self._budget_bytes = max(settings.upload_budget_mb, self._limit_mb) * MEGABYTE
+        budget_bytes = int(max(settings.upload_budget_mb, self._limit_mb) * MEGABYTE)
+        self._free_bytes = Counter[_Pool](
+            {"budget": budget_bytes, "reserve": int(_RESERVE_SHARE * budget_bytes)}
+        )
         self._patience_seconds = settings.upload_timeout_seconds
-        self._held_bytes = 0
 
     @asynccontextmanager
     async def body(self, request: Request) -> AsyncIterator[AsyncIterator[bytes]]:
         """The chunks as they arrive. They count against the budget until the block ends."""
-        stated, own_bytes = stated_bytes(request), 0
+        stated, taken_bytes = stated_bytes(request), Counter[_Pool]()
         self._require_size(stated)
 
         async def counted(chunks: AsyncIterator[bytes]) -> AsyncGenerator[bytes, None]:
-            nonlocal own_bytes
             async for chunk in chunks:
-                own_bytes += len(chunk)
-                self._held_bytes += len(chunk)
-                self._require_size(own_bytes)
-                self._require_room(max(own_bytes, stated))
+                upload_bytes = max(stated, taken_bytes.total() + len(chunk))
+                self._require_size(upload_bytes)
+                pool = self._pool_for(len(chunk), upload_bytes)
+                self._free_bytes[pool] -= len(chunk)
+                taken_bytes[pool] += len(chunk)
                 yield chunk
 
         try:
             async with aclosing(self._paced(request)) as paced, aclosing(counted(paced)) as chunks:
                 yield chunks
         finally:
-            self._held_bytes -= own_bytes
+            self._free_bytes.update(taken_bytes)
 
     async def _paced(self, request: Request) -> AsyncGenerator[bytes, None]:
         """Bytes earn time up to the timeout and no further, so a quick start buys no trickle."""
@@ -98,9 +102,11 @@ class UploadBudget:
             detail = f"A request may hold {self._limit_mb:g} MB. Send less, or compress the audio."
             raise TembrError("body_too_large", detail)
 
-    def _require_room(self, size_bytes: int) -> None:
-        """Past the budget lies a reserve. An upload may use it while it leaves as much as its own
-        size, so large uploads cannot shut out small ones."""
-        spare_bytes = (1 + _RESERVE_SHARE) * self._budget_bytes - self._held_bytes
-        if self._held_bytes > self._budget_bytes and spare_bytes < size_bytes:
-            raise TembrError("overloaded", "Too many uploads are under way. Try again shortly.")
+    def _pool_for(self, chunk_bytes: int, upload_bytes: int) -> _Pool:
+        """An upload draws on the reserve while it leaves its own size free there. So large uploads
+        cannot shut out a small one, and a small one takes nothing that a large one needs."""
+        if self._free_bytes["reserve"] - chunk_bytes >= upload_bytes:
+            return "reserve"
+        if self._free_bytes["budget"] >= chunk_bytes:
+            return "budget"
+        raise TembrError("overloaded", "Too many uploads are under way. Try again shortly.")
