@@ -74,6 +74,10 @@ def test_a_change_of_codec_with_no_header_is_not_passed_over(forms):
     assert decoded(b"".join(WRITERS[form](JOHN, 16000) for form in forms))[1]
 
 
+def test_a_cut_in_a_later_files_header_shows():
+    assert decoded(saved(JOHN) + saved(JOHN)[:30]) == (3, True)
+
+
 def test_joined_amr_keeps_its_pauses():
     content = (ROOT / "tests/data/john-3.amr").read_bytes()
     assert decoded(content * 2) == whole(2 * len(voice("john-3")) / 16000)
@@ -106,11 +110,13 @@ def test_a_wav_header_on_every_piece_of_a_stream_changes_no_sample():
 
 @pytest.mark.parametrize("form", ["WAV", "AIFF", "FLAC", "OGG", "m4a", "webm", "aac"])
 def test_tags_before_the_header_are_passed_over(form):
-    assert decoded(id3_tag() + id3_tag(70000) + WRITERS[form](JOHN, 16000)) == whole(3)
+    assert decoded(id3_tag() + id3_tag(70000) + bytes(100) + WRITERS[form](JOHN, 16000)) == whole(3)
 
 
 @pytest.mark.parametrize("form", ["WAV", "AIFF", "OGG", "FLAC", "MP3", "bare mp3", "aac"])
-@pytest.mark.parametrize("tail", [b"TAG".ljust(128), id3_tag(3000), bytes(1000)], ids=len)
+@pytest.mark.parametrize(
+    "tail", [b"TAG".ljust(128), id3_tag(3000), bytes(1000), id3_tag() + b"TAG".ljust(128)], ids=len
+)
 def test_tags_and_padding_at_the_end_are_not_damage(form, tail):
     assert decoded(WRITERS[form](JOHN, 16000) + tail) == whole(3)
 

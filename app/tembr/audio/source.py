@@ -247,22 +247,22 @@ def measure(
     files: list[Iterable[Tracks]] = []
     seconds = 0.0
     for count, part in enumerate(joined_files(whole, checkpoint)):
+        if count * _LEAST_FILE_SECONDS > limit_seconds:
+            raise _refusal(f"The upload is more than {count} files joined. Save it as one.")
         try:
             tracks, own_seconds = measurer.measure(
                 part, until_seconds=until_seconds - seconds, keep=keep and not count
             )
         except TembrError:
-            # A cut can fall inside a later file's header.
-            if not count or part.size > _UNREAD_BYTES or part.start + part.size < whole.size:
+            if part.size > _UNREAD_BYTES or part == whole:
                 raise
-            measurer.damage.found = True
-            break
+            # A scrap beside other files is padding, or a header in which a cut fell.
+            measurer.damage.found |= kind_of(part) is not None
+            continue
         files.append(tracks)
         seconds += own_seconds
         if seconds > until_seconds:
             break
-        if count * _LEAST_FILE_SECONDS > limit_seconds:
-            raise _refusal(f"The upload is more than {count} files joined. Save it as one.")
     if not files:
         raise unreadable()
     return Source((tracks for each in files for tracks in each), seconds, measurer.damage)
