@@ -87,6 +87,9 @@ class Database(ABC):
     def start_log(self) -> None:  # noqa: B027 (a server has its log already)
         """Lets readers and a writer work side by side from now on."""
 
+    def give_way(self, held_seconds: Seconds) -> None:  # noqa: B027 (a server queues its writers)
+        """Lets other writers in, after the lock was held so long."""
+
     def empty_log(self, wait_seconds: Seconds = 0) -> bool:
         """Rids our files of the rows that were removed. False if a reader still needs them."""
         return True

@@ -8,6 +8,7 @@ import os
 import sqlite3
 import tempfile
 import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -110,6 +111,9 @@ class SqliteFile(_Sqlite):
 
         if not _succeeds(switched, LONG_WAIT_SECONDS):
             raise unavailable("database is locked")
+
+    def give_way(self, held_seconds: Seconds) -> None:
+        time.sleep(held_seconds)  # they only poll, and would miss a short gap
 
     def empty_log(self, wait_seconds: Seconds = 0) -> bool:
         def emptied() -> bool:

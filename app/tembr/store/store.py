@@ -129,12 +129,11 @@ class Store:
 
     @contextmanager
     def writing_batch(self) -> Iterator[StoreWriter]:
-        """One of a command's many writes. It then leaves the lock free for as long as it held it,
-        since SQLite's waiters only poll."""
+        """One of a command's many writes, between which the service gets its turn."""
         with self.writing(LONG_WAIT_SECONDS) as writer:
             started = time.monotonic()
             yield writer
-        time.sleep(time.monotonic() - started)
+        self.database.give_way(time.monotonic() - started)
 
     def tidy(self) -> None:
         """Empties the log if that can be done at once. What was committed stands either way."""
