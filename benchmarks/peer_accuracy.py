@@ -29,8 +29,7 @@ def main(manifest: Path) -> None:
     clip_reader = ClipReader(detector, read_sounds(manifest.parent / "noise/test"))
 
     def heard(clip: Clip, treatment: Treatment) -> Voiceprint:
-        blocks = clip_reader.treated_blocks(clip, treatment)
-        return Voiceprint(embed(np.concatenate([block.samples[0] for block in blocks])), 1, 0, 0)
+        return Voiceprint(embed(clip_reader.samples(clip, treatment, channel=0)), 1, 0, 0)
 
     enrolments = by_speaker([clip for clip in clips if clip.role == "enrol"]).values()
     speakers = {

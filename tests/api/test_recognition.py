@@ -62,12 +62,8 @@ def test_a_large_gallery_raises_the_threshold_and_leaves_the_score(client, model
     assert after["candidates"][0] == before["candidates"][0]
     assert after["threshold"] > before["threshold"]
     assert (before["threshold_extrapolated"], after["threshold_extrapolated"]) == (False, True)
-    assert (
-        ask(client, "/identify", "john-3", candidates=["john", "ljspeech", "john"]).json()[
-            "threshold"
-        ]
-        == before["threshold"]
-    )
+    few = ask(client, "/identify", "john-3", candidates=["john", "ljspeech", "john"]).json()
+    assert after["threshold"] > few["threshold"] + 2
     voted = ask(client, "/identify", "john-3", top_k=40, method="spectrum").json()
     assert [each["votes"] is not None for each in voted["candidates"]] == [True] * 32 + [False] * 8
     assert voted["speaker_id"] == "john"

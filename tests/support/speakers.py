@@ -11,8 +11,8 @@ from tembr.store.records import StoredRecording, StoredSpeaker
 from tembr.store.transaction import Erasure
 
 
-def random_speaker(speaker_id, rng, size, recordings=2):
-    now, centre = time.time(), rng.standard_normal(size)
+def random_speaker(speaker_id, rng, size, recordings=2, centre=None):
+    now, centre = time.time(), rng.standard_normal(size) if centre is None else centre
     own = [
         StoredRecording(
             unit(centre + 0.5 * rng.standard_normal(size)).astype(np.float32),
@@ -21,6 +21,7 @@ def random_speaker(speaker_id, rng, size, recordings=2):
             rng.bytes(32).hex(),
             False,
             now,
+            unit(rng.standard_normal((2, size), np.float32)),
         )
         for _ in range(recordings)
     ]

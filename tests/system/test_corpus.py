@@ -10,7 +10,6 @@ from tests.support.programs import tembr
 from tests.support.sounds import ROOT
 
 CORPUS = ROOT.parent / "shared/corpus"
-CONDITIONS = ("clean", "phone", "noisy", "short", "both-phone", "both-noisy")
 pytestmark = pytest.mark.skipif(not CORPUS.is_dir(), reason="the speech corpus is not in ../shared")
 
 
@@ -22,7 +21,7 @@ def evaluated(manifest, *options):
 
 @pytest.fixture(scope="module")
 def figures():
-    return evaluated("test.csv", *(f"--condition={name}" for name in CONDITIONS))
+    return evaluated("test.csv")
 
 
 @pytest.mark.parametrize(

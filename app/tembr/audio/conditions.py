@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Literal
 
 import numpy as np
 
@@ -59,8 +60,6 @@ SHORT = Treatment("short", first_seconds=2)
 ONE_SECOND = Treatment("one-second", first_seconds=1)
 # What a deployment's equipment does to all of its recordings.
 _SHARED = (
-    PHONE,
-    NOISY,
     _plain("room", lambda x: degrade.reverberated(x, _room())),
     Treatment(
         "suppressor",
@@ -92,7 +91,7 @@ class Condition:
     enrolment: Treatment
     probe: Treatment
     most_enrolment_clips: int | None = None
-    held_out: bool = False
+    kind: Literal["everyday", "shared", "held out"] = "everyday"
 
     def lacks(self, noises: Sequence[Samples]) -> str | None:
         return self.enrolment.lacks(noises) or self.probe.lacks(noises)
@@ -104,16 +103,19 @@ CONDITIONS = {
         *(Condition(each.name, CLEAN, each) for each in (CLEAN, PHONE, NOISY, SHORT, ONE_SECOND)),
         *(Condition(f"{each.name}-enrolment", each, CLEAN) for each in (PHONE, NOISY)),
         Condition("one-clip-enrolment", CLEAN, CLEAN, most_enrolment_clips=1),
-        *(Condition(f"both-{each.name}", each, each) for each in _SHARED),
-        *(Condition(f"both-{each.name}", each, each, held_out=True) for each in _HELD_OUT),
+        *(Condition(f"both-{each.name}", each, each) for each in (PHONE, NOISY)),
+        *(Condition(f"both-{each.name}", each, each, kind="shared") for each in _SHARED),
+        *(Condition(f"both-{each.name}", each, each, kind="held out") for each in _HELD_OUT),
     )
 }
+_USUAL = ("clean", "phone", "noisy", "short", "both-phone", "both-noisy")
 
 
 def conditions_named(names: Sequence[str], noises: Sequence[Samples]) -> list[Condition]:
-    """With no names, all that can be made here."""
-    if not names:
-        return [each for each in CONDITIONS.values() if not each.lacks(noises)]
+    """No names mean the usual ones, and `all` every one, as far as they can be made here."""
+    if not names or "all" in names:
+        wanted = CONDITIONS if names else _USUAL
+        return [CONDITIONS[name] for name in wanted if not CONDITIONS[name].lacks(noises)]
     for name in names:
         if name not in CONDITIONS:
             detail = f"There is no condition {name!r}. There are: {', '.join(CONDITIONS)}."

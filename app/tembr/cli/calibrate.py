@@ -1,5 +1,6 @@
 """`tembr calibrate`"""
 
+import sys
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -18,6 +19,7 @@ from tembr.core.errors import TembrError
 
 if TYPE_CHECKING:
     from tembr.core.model_file import ModelFile
+    from tembr.service.refit import Refit
 
 app = typer.Typer()
 
@@ -38,17 +40,24 @@ def calibrate(
             "--from-enrolments", help="Refit the database's thresholds from its speakers."
         ),
     ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what the refit would do, and stop.")
+    ] = False,
+    undo: Annotated[
+        bool, typer.Option("--undo", help="Go back to the thresholds before any refit.")
+    ] = False,
     data_dir: DataDir = None,
     models_dir: ModelsDir = None,
 ) -> None:
     """Fit scores and thresholds to your own recordings."""
     if from_enrolments and not (manifest or model or out or noise):
-        _refit(data_dir)
+        _refit(data_dir, dry_run=dry_run, undo=undo)
         return
-    if from_enrolments or data_dir or manifest is None:
+    if from_enrolments or data_dir or dry_run or undo or manifest is None:
         raise TembrError(
             "invalid_request",
-            "Give MANIFEST with its options, or else --from-enrolments with --data-dir at most.",
+            "Give MANIFEST with its options, or else --from-enrolments with at most "
+            "--data-dir, --dry-run and --undo.",
         )
     from tembr.manifest import read_manifest
     from tembr.training.voiceprint.fit_calibration import calibrated
@@ -97,21 +106,33 @@ def _print_calibration(file: "ModelFile", target: Path) -> None:
     print(f"Wrote {target}. Serve it with: tembr serve --model {target}")
 
 
-def _refit(data_dir: Path | None) -> None:
-    from tembr.service.refit import refit
+def _refit(data_dir: Path | None, *, dry_run: bool, undo: bool) -> None:
+    from tembr.service import refit
     from tembr.settings import load_settings
     from tembr.store.store import Store
 
     settings = load_settings(data_dir=data_dir)
     with closing(Store.from_settings(settings, create=False)) as store:
-        done = refit(store, settings.false_accept_rate)
-    before, after = (
-        tail.threshold(settings.false_accept_rate, 1).score for tail in (done.before, done.after)
-    )
-    print(
-        f"Refitted from {done.speakers} speakers. "
-        f"The threshold of /verify goes from {before:g} to {after:g}."
-    )
-    print(f"The finest false-accept rate that they support is {done.after.finest_rate:g}.")
-    if after < before:
-        print("The threshold fell. It holds for calls that sound like these enrolments.")
+        change = (refit.undone if undo else refit.refit)(store, settings.false_accept_rate)
+        _print_refit(
+            change, "Undoing the refit" if undo else f"A refit from {change.speakers} speakers"
+        )
+        if dry_run or (sys.stdin.isatty() and not typer.confirm("Apply it?")):
+            print("Nothing was changed.")
+            return
+        change.apply(store)
+    print("Applied." if undo else "Applied. To go back: tembr calibrate --from-enrolments --undo")
+
+
+def _print_refit(change: "Refit", title: str) -> None:
+    from tembr.cli.output import print_table
+
+    sides = change.before, change.after
+    rows = [
+        ["Least threshold of /verify", *(f"{side.score:g}" for side in sides)],
+        ["Finest false-accept rate", *(f"{side.finest_rate:g}" for side in sides)],
+    ]
+    if change.speakers:
+        passed = (f"{side.impostors_passed:.2%}" for side in sides)
+        rows.append(["Enrolled speakers who pass as one another", *passed])
+    print_table(title, ["", "Now", "After"], rows)

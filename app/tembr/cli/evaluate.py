@@ -25,7 +25,7 @@ def evaluate(
     models_dir: ModelsDir = None,
     condition: Annotated[
         list[str] | None,
-        typer.Option(help="Such as clean, phone or both-room. Repeat it. [default: all]"),
+        typer.Option(help="Such as clean, both-room or all. Repeat it. [default: the usual six]"),
     ] = None,
     noise: Annotated[
         Path | None, typer.Option(help="Noises for `noisy`. [default: noise/test beside MANIFEST]")

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from tembr.core.atomic_file import replacing
 from tembr.core.errors import TembrError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BUILT_IN_FOLDER = Path(str(resources.files("tembr.models")))
 
 
@@ -43,7 +43,9 @@ class ModelFile:
 
     @classmethod
     def pack(cls, kind: str, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Self:
-        text = json.dumps({**header, "kind": kind, "format_version": FORMAT_VERSION})
+        # A file that is changed keeps its format, so that changing it back gives the same bytes.
+        version = header.get("format_version", FORMAT_VERSION)
+        text = json.dumps({**header, "kind": kind, "format_version": version})
         buffer = io.BytesIO()
         np.savez_compressed(buffer, header=np.frombuffer(text.encode(), np.uint8), **arrays)
         return cls.parse(buffer.getvalue(), f"{kind}.npz", kind)

@@ -42,6 +42,9 @@ class VoiceprintFigures(DecisionRates):
 
     eer: Rate | None
     eer_by_group: dict[str, Rate | None]
+    by_group: dict[str, DecisionRates]
+    verify_false_accept_alone: Rate | None  # with one speaker enrolled at a time
+    verify_false_reject_alone: Rate | None
     cllr: float
     min_cllr: float
     target_trials: int

@@ -1,7 +1,7 @@
 """Runs a manifest through every model, in each condition."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from tembr.audio.clip_reader import ClipReader
@@ -17,7 +17,7 @@ from tembr.evaluation import voiceprint
 from tembr.evaluation.figures import Figures
 from tembr.evaluation.gender import gender_summary
 from tembr.evaluation.spectrum import GroupClassifiers, classifiers_by_group, spectrum_summary
-from tembr.evaluation.trials import scored
+from tembr.evaluation.trials import scored, with_threshold_rises
 from tembr.manifest import Clip, by_speaker, with_roles
 
 _MOST_FILLERS = 1500
@@ -46,19 +46,22 @@ class _Heard:
 
 
 def _hear(
-    clips: Sequence[Clip], treatment: Treatment, clip_reader: ClipReader, models: Models
-) -> _Heard:
-    heard = _Heard()
-    for clip, speech in clip_reader.each(clips, treatment, at_least=MIN_GENDER_SECONDS):
+    clips: Sequence[Clip], conditions: Sequence[Condition], clip_reader: ClipReader, models: Models
+) -> dict[Treatment, _Heard]:
+    heard = {treatment: _Heard() for treatment in treatments_of(conditions)}
+    for_enrolment = {condition.enrolment for condition in conditions}
+    for clip, treatment, speech in clip_reader.each_way(clips, list(heard), MIN_GENDER_SECONDS):
+        own = heard[treatment]
         if clip.gender:
             evidence = models.gender.evidence(
                 speech.narrow_samples, speech.log_mel, speech.is_speech
             )
-            heard.gender[clip] = evidence, speech.seconds
+            own.gender[clip] = evidence, speech.seconds
         if speech.seconds >= MIN_SPEECH_SECONDS:
-            heard.prints[clip] = models.voiceprint.voiceprint(speech)
+            enrols = clip.role == "enrol" and treatment in for_enrolment
+            own.prints[clip] = models.voiceprint.voiceprint(speech, with_decoys=enrols)
             if treatment == CLEAN:
-                heard.spectra[clip] = Spectra.of(speech.samples)
+                own.spectra[clip] = Spectra.of(speech.samples)
     return heard
 
 
@@ -72,11 +75,8 @@ def _fillers(
         reverse=True,
     )
     clips = [clip for own in islice(speakers, _MOST_FILLERS) for clip in own[:3]]
-    prints = (
-        {clip: model.voiceprint(speech) for clip, speech in clip_reader.each(clips, CLEAN)}
-        if clips
-        else {}
-    )
+    heard = clip_reader.each(clips, CLEAN) if clips else ()
+    prints = {clip: model.voiceprint(speech, with_decoys=True) for clip, speech in heard}
     return [
         Voiceprint.joined([prints[clip] for clip in own])
         for own in by_speaker(list(prints)).values()
@@ -101,8 +101,7 @@ def evaluate(
     if not (enrolments and probes) and not labelled:
         detail = "There is nothing to measure. Give speakers two or more clips, or add `gender`."
         raise TembrError("invalid_manifest", detail)
-    treatments = treatments_of(conditions)
-    heard = {treatment: _hear(clips, treatment, clip_reader, models) for treatment in treatments}
+    heard = _hear(clips, conditions, clip_reader, models)
     figures = Figures(
         model=model.file.fingerprint,
         false_accept_rate=false_accept_rate,
@@ -125,12 +124,15 @@ def evaluate(
             model, enrolments, heard[condition.enrolment].prints, condition.most_enrolment_clips
         )
         trials = scored(probes, probe_prints, speakers, model.scores)
-        result.decisions[name] = voiceprint.Decisions.at(
-            trials, model.calibration.impostors, false_accept_rate
+        trials = with_threshold_rises(trials, model, probe_prints, speakers)
+        result.decisions[name], alone = (
+            voiceprint.Decisions.at(each, model.calibration.impostors, false_accept_rate)
+            for each in (trials, replace(trials, rises=trials.rises_alone))
         )
         strangers = {clip: each for clip, each in probe_prints.items() if clip.speaker not in known}
         figures.voiceprint[name] = voiceprint.summary(
             result.decisions[name],
+            alone,
             enrolments_refused=sum(each is None for each in speakers.values()),
             growth=voiceprint.gallery_growth(
                 model, fillers if condition.enrolment == CLEAN else (), strangers, false_accept_rate

@@ -13,7 +13,6 @@ from tembr.core.voiceprint.fingerprint import Fingerprint, ProbePrint
 from tembr.core.voiceprint.replay import find_reuses
 from tembr.evaluation.rates import Rate, rate
 from tembr.manifest import Clip, by_speaker
-from tembr.progress import track
 
 # A speaker's clips are stored in sets of this many, since each is searched for in all the others.
 _MOST_STORED = 100
@@ -58,10 +57,9 @@ def replay_figures(
     heard = list(stores)
     chosen = [heard[index] for index in rng.permutation(len(heard))[:most_replayed]]
     caught: dict[str, dict[Clip, bool]] = {}
-    for clip in track(chosen, f"Replaying {len(chosen)} clips"):
-        speech, stored = reader.hear(clip, CLEAN), list(stores[clip].values())
-        sides = [block.samples[speech.channel] for block in reader.treated_blocks(clip, CLEAN)]
-        for kind, samples in replayer.replays(np.concatenate(sides), speech, rng):
+    for clip, speech in reader.each(chosen, CLEAN):
+        whole, stored = reader.samples(clip, CLEAN, speech.channel), list(stores[clip].values())
+        for kind, samples in replayer.replays(whole, speech, rng):
             replayed, outcomes = speech_of(samples, reader.detector), caught.setdefault(kind, {})
             if replayed.seconds >= MIN_SPEECH_SECONDS:
                 outcomes[clip] = bool(find_reuses(ProbePrint.of(replayed), stored))

@@ -75,19 +75,25 @@ def _score_chart(trials: Trials, threshold: float) -> Chart:
     ]
     top = max((line.y.max() for line in lines), default=1)
     lines.append(
-        Line("threshold of /verify", np.full(2, threshold), np.array([0, top]), GREY, dashed=True)
+        Line(
+            "least threshold of /verify",
+            np.full(2, threshold),
+            np.array([0, top]),
+            GREY,
+            dashed=True,
+        )
     )
     return Chart("Scores", lines, Axis("Log-likelihood ratio"), Axis("Density"))
 
 
-def _settings_grid(name: str, trials: Trials, tail: ImpostorQuantiles) -> Grid:
+def _settings_grid(name: str, trials: Trials, impostors: ImpostorQuantiles) -> Grid:
     rows: dict[str, tables.Row] = {
         f"{setting:g}": {
-            "Threshold of /verify": f"{tail.threshold(setting, 1).score:.2f}",
-            **tables.decision_row(Decisions.at(trials, tail, setting).rates()),
+            "Least threshold of /verify": f"{impostors.threshold(setting, 1).score:.2f}",
+            **tables.decision_row(Decisions.at(trials, impostors, setting).rates()),
         }
         for setting in _SETTINGS
-        if setting >= tail.finest_rate
+        if setting >= impostors.finest_rate
     }
     return Grid.of(f"Each setting, {name}", "false_accept_rate", rows)
 
@@ -118,8 +124,8 @@ def _breakdown_grid(name: str, decisions: Decisions) -> Grid:
 
 
 def _condition_folds(result: Evaluation) -> Iterator[_Fold]:
-    tail = result.models.voiceprint.calibration.impostors
-    threshold = tail.threshold(result.figures.false_accept_rate, 1).score
+    impostors = result.models.voiceprint.calibration.impostors
+    threshold = impostors.threshold(result.figures.false_accept_rate, 1).score
     first = next(iter(result.decisions))
     to_compare = _det_line(first, result.decisions[first].trials, GREY)
     for name, decisions in result.decisions.items():
@@ -131,7 +137,7 @@ def _condition_folds(result: Evaluation) -> Iterator[_Fold]:
                 _det_chart([own] if name == first else [to_compare, own]),
                 _score_chart(trials, threshold),
             ],
-            [_settings_grid(name, trials, tail), _breakdown_grid(name, decisions)],
+            [_settings_grid(name, trials, impostors), _breakdown_grid(name, decisions)],
         )
 
 

@@ -81,6 +81,13 @@ def condition_grids(figures: Figures) -> Iterator[Grid]:
         for name, each in conditions.items()
         if len(each.eer_by_group) > 1
     }
+    alone: dict[str, Row] = {
+        name: {
+            "Owners refused": each.verify_false_reject_alone,
+            "Impostors passed": each.verify_false_accept_alone,
+        }
+        for name, each in conditions.items()
+    }
     by_size: dict[str, Row] = {
         name: {f"{size} enrolled": matched for size, matched in growth.items()}
         for name, each in conditions.items()
@@ -91,6 +98,7 @@ def condition_grids(figures: Figures) -> Iterator[Grid]:
         "Equal error rate by group": by_group,
         f"Verify, {setting}": {name: verify_row(each) for name, each in conditions.items()},
         f"Identify, {setting}": {name: identify_row(each) for name, each in conditions.items()},
+        "Verify, with one speaker enrolled at a time": alone,
         "Strangers matched as the gallery grows": by_size,
     }.items():
         if rows:
@@ -99,6 +107,9 @@ def condition_grids(figures: Figures) -> Iterator[Grid]:
 
 def speaker_grids(figures: Figures) -> Iterator[Grid]:
     for condition, first in islice(figures.voiceprint.items(), 1):
+        if len(first.by_group) > 1:
+            rows = {group: decision_row(rates) for group, rates in first.by_group.items()}
+            yield Grid.of(f"Each group, {condition}", "Group", rows)
         yield Grid(
             f"The speakers with the most errors, {condition}",
             ["Speaker", "Probes", "Top-1 errors", "False rejects", "Impostors accepted"],

@@ -10,6 +10,7 @@ from tembr.core.types import Mask
 from tembr.core.voiceprint.calibration import ImpostorQuantiles
 from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.core.voiceprint.other_voice import other_voice
+from tembr.core.voiceprint.unfamiliar import gallery_findings, threshold_rises
 from tembr.core.voiceprint.verdict import Candidate, Evidence, verdict
 from tembr.core.voiceprint.voiceprint import Voiceprint
 from tembr.evaluation.figures import (
@@ -55,16 +56,18 @@ class Decisions:
         names, ready = labels(trials.speakers, "speaker").tolist(), trials.ready.tolist()
         verified = np.zeros(trials.scores.shape, bool)
         best_is_right, matched, rightly = np.zeros((3, len(trials.probes)), bool)
-        alone = impostors.threshold(false_accept_rate, 1).score
+        of_one = impostors.threshold(false_accept_rate, 1)
         for row, probe in enumerate(trials.probes):
             columns, seconds = np.flatnonzero(trials.counted[row]), trials.probe_seconds[row]
-            scores = trials.scores[row].tolist()
+            scores, rises = trials.scores[row].tolist(), trials.rises[row].tolist()
             ranked = sorted(columns.tolist(), key=lambda column: -scores[column])
-            among = impostors.threshold(false_accept_rate, max(len(ranked), 1)).score
+            of_all = impostors.threshold(false_accept_rate, max(len(ranked), 1))
             for i in ranked:
-                claim = Evidence(seconds, [Candidate(names[i], scores[i], alone, ready[i])])
-                verified[row, i] = verdict(claim).matched is not None
-            everyone = (Candidate(names[i], scores[i], among, ready[i]) for i in ranked)
+                claimed = Candidate(names[i], scores[i], of_one.raised(rises[i]), ready[i])
+                verified[row, i] = verdict(Evidence(seconds, [claimed])).matched is not None
+            everyone = (
+                Candidate(names[i], scores[i], of_all.raised(rises[i]), ready[i]) for i in ranked
+            )
             if match := verdict(Evidence(seconds, everyone)).matched:
                 matched[row], rightly[row] = True, match.speaker_id == probe.speaker
             if ranked and scores[ranked[0]] > REFUSED:
@@ -114,17 +117,20 @@ class Decisions:
 
 
 def summary(
-    decisions: Decisions, enrolments_refused: int, growth: dict[int, Rate | None]
+    decisions: Decisions, alone: Decisions, enrolments_refused: int, growth: dict[int, Rate | None]
 ) -> VoiceprintFigures:
     trials = decisions.trials
     cllr, least = trials.ranking(trials.counted).cllr()
-    groups = labels(trials.probes, "group")
+    groups, rates_alone = labels(trials.probes, "group"), alone.rates()
     return VoiceprintFigures(
         eer=trials.equal_error_rate(trials.counted),
         eer_by_group={
             str(group): trials.equal_error_rate(trials.counted & (groups == group)[:, None])
             for group in np.unique(groups)
         },
+        by_group={str(group): decisions.rates(groups == group) for group in np.unique(groups)},
+        verify_false_accept_alone=rates_alone.verify_false_accept,
+        verify_false_reject_alone=rates_alone.verify_false_reject,
         cllr=round(cllr, 4),
         min_cllr=round(least, 4),
         target_trials=int(trials.is_target.sum()),
@@ -169,13 +175,19 @@ def gallery_growth(
     ready = [each for each in fillers if each.ready]
     if not ready or not strangers:
         return {}
-    scores, rng = model.scores(list(strangers.values()), ready), np.random.default_rng(0)
+    calibration, rng = model.calibration, np.random.default_rng(0)
+    probes, everyone = model.normalised(list(strangers.values())), model.normalised(ready)
     talkers = np.tile(labels(list(strangers), "speaker"), _GALLERY_DRAWS)
     growth = {}
     for size in (size for size in _GALLERY_SIZES if size <= len(ready)):
-        best = [
-            scores[:, rng.permutation(len(ready))[:size]].max(axis=1) for _ in range(_GALLERY_DRAWS)
-        ]
-        threshold = model.calibration.impostors.threshold(false_accept_rate, size).score
-        growth[size] = rate(np.concatenate(best) >= threshold, talkers)
+        threshold, matched = calibration.impostors.threshold(false_accept_rate, size), []
+        for _ in range(_GALLERY_DRAWS):
+            gallery = everyone[rng.permutation(len(ready))[:size]]
+            scores = calibration.scorer.exact(probes, gallery)
+            findings = gallery_findings(calibration, probes, gallery, np.ones(scores.shape, bool))
+            rises = threshold_rises(calibration, probes, gallery, findings)
+            for probe, own, own_rises in zip(strangers.values(), scores, rises, strict=True):
+                best = Candidate("", own.max(), threshold.raised(own_rises[own.argmax()]), True)
+                matched.append(verdict(Evidence(probe.speech_seconds, [best])).matched is not None)
+        growth[size] = rate(np.array(matched), talkers)
     return growth

@@ -58,9 +58,15 @@ class Enrolment:
                     "leave it out or record again."
                 )
                 raise TembrError("no_speech", detail).about_file(index, name)
-            embedding, spectra = model.voiceprint(speech).embedding, Spectra.of(speech.samples)
+            voiceprint = model.voiceprint(speech, with_decoys=True)
             recording = StoredRecording(
-                embedding, spectra, speech.quality, speech.digest, heard.truncated, time.time()
+                voiceprint.embedding,
+                Spectra.of(speech.samples),
+                speech.quality,
+                speech.digest,
+                heard.truncated,
+                time.time(),
+                voiceprint.decoys,
             )
             arrivals.setdefault(recording.digest, _Arrival(index, name, recording, speech.channel))
         return arrivals

@@ -1,5 +1,7 @@
 """The enrolled speakers as one matrix, searched exactly."""
 
+import heapq
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,9 +10,10 @@ import numpy as np
 
 from tembr.core.errors import TembrError
 from tembr.core.types import Floats, Integers, Mask
-from tembr.core.voiceprint.calibration import Threshold
+from tembr.core.voiceprint.calibration import Calibration, Threshold
 from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.core.voiceprint.scoring import NormalisedVoiceprints
+from tembr.core.voiceprint.unfamiliar import SAMPLE_SPEAKERS, GallerySample, threshold_rises
 from tembr.core.voiceprint.verdict import Candidate
 from tembr.core.voiceprint.voiceprint import Voiceprint
 from tembr.service.shared_lock import SharedLock
@@ -24,6 +27,13 @@ class Found:
     candidates: list[Candidate]  # best first
     threshold: Threshold  # the calibration's, for as many speakers as were searched
     model: VoiceprintModel  # the one that gave both
+
+
+@dataclass(frozen=True)
+class _Sample:
+    speakers: GallerySample
+    calibration: Calibration
+    last_serial: float  # a change to a higher serial leaves the sample as it is
 
 
 def unknown_speaker(speaker_id: str) -> TembrError:
@@ -67,6 +77,8 @@ class Gallery:
         self._row_of_serial: dict[int, int] = {}
         self._prints, self._ready = model.normalised([]), np.zeros(0, bool)
         self._make_room(expected_speakers)
+        self._without_decoys: set[int] = set()  # serials
+        self._sample: _Sample | None = None
 
     def __len__(self) -> int:
         return len(self._ids)
@@ -78,7 +90,11 @@ class Gallery:
 
     def update(self, removed_serials: Sequence[int], added: Sequence[StoredSpeaker]) -> None:
         prints = self.model.normalised([speaker.voiceprint for speaker in added])
+        changed = [*removed_serials, *(speaker.serial for speaker in added)]
         with self._lock.alone():
+            if self._sample and any(serial <= self._sample.last_serial for serial in changed):
+                self._sample = None
+            self._without_decoys.difference_update(removed_serials)
             for serial in removed_serials:
                 if serial in self._row_of_serial:
                     self._remove(self._row_of_serial[serial])
@@ -108,6 +124,24 @@ class Gallery:
             self._ids.append(speaker.id)
             self._serials.append(speaker.serial)
             self._ready[row] = speaker.voiceprint.ready
+            if speaker.voiceprint.decoys is None:
+                self._without_decoys.add(speaker.serial)
+
+    def _sampled(self, calibration: Calibration) -> GallerySample:
+        """Serials are random and stored, so the lowest are a fair sample, alike on all replicas."""
+        sample = self._sample
+        if sample is None or sample.calibration is not calibration:
+            serials = heapq.nsmallest(SAMPLE_SPEAKERS, self._serials)
+            rows = [
+                row for row in map(self._row_of_serial.__getitem__, serials) if self._ready[row]
+            ]
+            in_order = np.array(sorted(rows, key=self._ids.__getitem__), int)
+            sample = self._sample = _Sample(
+                GallerySample.of(calibration, self._prints[in_order]),
+                calibration,
+                serials[-1] if len(serials) == SAMPLE_SPEAKERS else math.inf,
+            )
+        return sample.speakers
 
     def search(
         self,
@@ -128,13 +162,22 @@ class Gallery:
                 return Found([], threshold, model)
             best = _best(calibration.scorer.scores(probes, searched)[0], ready, count)
             scores = calibration.scorer.exact(probes, searched[best])[0].tolist()
+            findings = self._sampled(calibration).findings(calibration, probes)
+            rises = threshold_rises(calibration, probes, searched[best], findings)[0].tolist()
             found = (best if rows is None else rows[best]).tolist()
             candidates = [
-                Candidate(self._ids[row], score, threshold.score, bool(self._ready[row]))
-                for row, score in zip(found, scores, strict=True)
+                Candidate(self._ids[row], score, threshold.raised(rise), bool(self._ready[row]))
+                for row, score, rise in zip(found, scores, rises, strict=True)
             ]
         candidates.sort(key=lambda each: (-each.score, each.speaker_id))
         return Found(candidates, threshold, model)
+
+    def lacks_decoys(self, among: Sequence[str] | None) -> bool:
+        """Whether any of these speakers was enrolled before decoys were kept."""
+        with self._lock.shared():
+            if among is None:
+                return bool(self._without_decoys)
+            return any(self._serials[self._row(name)] in self._without_decoys for name in among)
 
     def is_ready(self, speaker_id: str) -> bool:
         with self._lock.shared():

@@ -12,6 +12,7 @@ import numpy as np
 
 from tembr.core.errors import TembrError
 from tembr.core.voiceprint.model import VoiceprintModel
+from tembr.core.voiceprint.unfamiliar import SAMPLE_SPEAKERS
 from tembr.core.waiting import before_waiting
 from tembr.service.gallery import Gallery
 from tembr.store.database import LONG_WAIT_SECONDS, WAIT_SECONDS, holding
@@ -78,8 +79,9 @@ class Mirror:
     def current(self, among: Sequence[str] | None = None) -> Mirrored:
         """Holds every speaker as any process had acknowledged them when this was called.
 
-        With `among` it may hold those speakers only, and never waits for a reload. After a new
-        calibration a large gallery keeps the former one until its reload is done.
+        With `among` it may hold only those speakers and the sample that sets thresholds, and never
+        waits for a reload. After a new calibration a large gallery keeps the former one until its
+        reload is done.
         """
         seen = self._seen
         if self._store.state() == seen[1]:
@@ -88,7 +90,9 @@ class Mirror:
             if self._catch_up(reader):
                 return self._seen
             if among is not None:
-                return _gallery_of(self._model, reader.with_ids(among)), reader.state
+                needed = [*reader.with_ids(among), *reader.with_lowest_serials(SAMPLE_SPEAKERS)]
+                distinct = list({speaker.id: speaker for speaker in needed}.values())
+                return _gallery_of(self._model, distinct), reader.state
         return self._after_reload()
 
     def model(self) -> VoiceprintModel:

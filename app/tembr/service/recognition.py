@@ -119,16 +119,17 @@ class Recognition:
         return rate
 
     def _compare(
-        self, model: VoiceprintModel, probe: Probe, count: int, among: Sequence[str] | None
+        self, gallery: Gallery, probe: Probe, count: int, among: Sequence[str] | None
     ) -> _Comparison:
+        model, with_decoys = gallery.model, gallery.lacks_decoys(among)
         rate = self._rate(probe, model)
         [recording] = self.reader.read([probe.upload], probe.audio)
         enough = recording.speech.seconds >= probe.min_speech_seconds
-        voiceprint = model.voiceprint(recording.speech) if enough else None
+        voiceprint = model.voiceprint(recording.speech, with_decoys=with_decoys) if enough else None
         # Hearing takes time, and a speaker who was erased meanwhile must not match.
         gallery, state = self.mirror.current(among)
-        if gallery.model.graph_id != model.graph_id:
-            raise TembrError("storage_unavailable", "The model has just changed. Try again.")
+        if gallery.model.graph_id != model.graph_id or gallery.lacks_decoys(among) > with_decoys:
+            raise TembrError("storage_unavailable", "The database has just changed. Try again.")
         found = gallery.search(voiceprint, count, among, rate)
         return _Comparison(probe, recording, found, rate, found.model, state)
 
@@ -136,7 +137,7 @@ class Recognition:
         speaker_id = valid_id(speaker_id)
         gallery, _ = self.mirror.current([speaker_id])
         _require_ready(gallery, speaker_id)
-        compared = self._compare(gallery.model, probe, 1, [speaker_id])
+        compared = self._compare(gallery, probe, 1, [speaker_id])
         answer = compared.verdict(compared.found.candidates)
         reply = replies.Verification(
             **dict(compared.judged(answer)),
@@ -149,7 +150,7 @@ class Recognition:
     def identify(self, caller: Caller, probe: Probe, search: Search) -> replies.Identification:
         among = None if search.among is None else [valid_id(name) for name in search.among]
         count = search.top_k if search.method == "voiceprint" else max(search.top_k, MOST_VOTERS)
-        compared = self._compare(self.mirror.model(), probe, count, among)
+        compared = self._compare(self.mirror.current(among)[0], probe, count, among)
         candidates, votes, spectra = compared.found.candidates, dict[str, int](), None
         if candidates and (search.method != "voiceprint" or search.with_spectra):
             spectra = Spectra.of(compared.recording.speech.samples)

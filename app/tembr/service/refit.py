@@ -1,74 +1,154 @@
-"""Refits the thresholds from how the enrolled speakers score against each other."""
+"""Refits the thresholds from how the enrolled speakers score against each other.
+
+A refit never lowers a threshold. One enrolment's recordings share a day and a device, so they can
+show that strangers pass more often than the calibration expects, but not that a later call is safe.
+"""
 
 import random
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
 from tembr.core.errors import TembrError
+from tembr.core.model_file import ModelFile
+from tembr.core.types import Floats
 from tembr.core.voiceprint.calibration import ImpostorQuantiles, finest_rate, speakers_needed
 from tembr.core.voiceprint.model import VoiceprintModel
+from tembr.core.voiceprint.unfamiliar import (
+    SAMPLE_SPEAKERS,
+    GallerySample,
+    threshold_rises,
+    voice_numbers,
+)
 from tembr.core.voiceprint.voiceprint import Voiceprint
+from tembr.store.database import LONG_WAIT_SECONDS
 from tembr.store.store import Store
 
 MOST_SPEAKERS = 5000
+_BATCH_SPEAKERS = 200
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """Of `/verify`, before any rise for unfamiliar audio."""
+
+    score: float
+    finest_rate: float
+    impostors_passed: float | None  # among the enrolled speakers, if they were scored
 
 
 @dataclass(frozen=True)
 class Refit:
+    """A change that is worked out, and not yet made."""
+
+    before: Thresholds
+    after: Thresholds
     speakers: int
-    before: ImpostorQuantiles
-    after: ImpostorQuantiles
+    stored: ModelFile
+    changed: ModelFile
+
+    def apply(self, store: Store) -> None:
+        model = VoiceprintModel(self.changed)
+        with store.writing(LONG_WAIT_SECONDS) as writer:
+            if writer.state.model_fingerprint != self.stored.fingerprint:
+                detail = "The model changed meanwhile. Run this again."
+                raise TembrError("storage_unavailable", detail)
+            writer.set_model(model)
+
+
+def _stored_model(store: Store) -> ModelFile:
+    with store.reading(LONG_WAIT_SECONDS) as reader:
+        if file := reader.model_file():
+            return file
+    raise TembrError("invalid_model", "The database has no model yet. Start `tembr serve` on it.")
+
+
+def _unrefitted(file: ModelFile) -> ModelFile:
+    header = dict(file.header)
+    if "before_refit" not in header:
+        return file
+    del header["refitted_from"]
+    header |= header.pop("before_refit")
+    return ModelFile.pack("voiceprint", header, file.arrays)
 
 
 def _sample(store: Store) -> tuple[list[Voiceprint], list[Voiceprint]]:
     """Each sampled speaker's voiceprint, and one of their recordings to stand for a call."""
-    names = [speaker.id for page in store.pages() for speaker in page]
     rng = random.Random(0)
-    enrolled, probes, digests = [], [], set[str]()
-    for name in rng.sample(names, min(len(names), MOST_SPEAKERS)):
+    names = [speaker.id for page in store.pages() for speaker in page]
+    names = rng.sample(names, min(len(names), MOST_SPEAKERS))
+    enrolled, probes = [], []
+    for start in range(0, len(names), _BATCH_SPEAKERS):
         with store.reading() as reader:
-            speaker = reader.speaker(name)
-            recordings = reader.recordings(speaker) if speaker else []
-        # Ids that share a recording are one person, and no impostors to each other.
-        if speaker and digests.isdisjoint(each.digest for each in recordings):
-            digests.update(each.digest for each in recordings)
-            enrolled.append(speaker.voiceprint)
-            probes.append(rng.choice(recordings).voiceprint)
+            speakers = reader.with_ids(names[start : start + _BATCH_SPEAKERS])
+            enrolled += [speaker.voiceprint for speaker in speakers]
+            probes += [rng.choice(own).voiceprint for own in reader.recordings_of(speakers)]
     return enrolled, probes
 
 
+def _impostor_margins(store: Store, model: VoiceprintModel) -> Floats:
+    """(voices, voices − 1): each score, less the rise that the service would give its threshold."""
+    calibration = model.calibration
+    enrolled, probes = map(model.normalised, _sample(store))
+    # Ids that share a voice are no impostors to each other.
+    distinct = np.sort(np.unique(voice_numbers(calibration, enrolled), return_index=True)[1])
+    enrolled, probes = enrolled[distinct], probes[distinct]
+    findings = GallerySample.of(calibration, enrolled[:SAMPLE_SPEAKERS]).findings(
+        calibration, probes
+    )
+    margins = calibration.scorer.scores(probes, enrolled)
+    margins -= threshold_rises(calibration, probes, enrolled, findings)
+    return margins[~np.eye(len(enrolled), dtype=bool)].reshape(
+        len(enrolled), -1 if len(enrolled) else 0
+    )
+
+
+def _thresholds(file: ModelFile, false_accept_rate: float, margins: Floats | None) -> Thresholds:
+    impostors = ImpostorQuantiles(**file.header["tail"])
+    score = impostors.threshold(false_accept_rate, 1).score
+    passed = None if margins is None else float(np.mean(margins >= score))
+    return Thresholds(score, impostors.finest_rate, passed)
+
+
 def refit(store: Store, false_accept_rate: float) -> Refit:
-    """Only the impostors' tail changes: one enrolment's recordings are too alike for the rest."""
-    with store.reading() as reader:
-        file = reader.model_file()
-    enrolled, probes = _sample(store)
-    count = len(enrolled)
-    pairs = count * (count - 1) // 2
-    if file is None or not pairs or finest_rate(pairs) > false_accept_rate:
+    """It starts from the calibration as it was before any refit."""
+    stored = _stored_model(store)
+    model = VoiceprintModel(_unrefitted(stored))
+    margins = _impostor_margins(store, model)
+    pairs = margins.size // 2
+    if not pairs or finest_rate(pairs) > false_accept_rate:
         raise TembrError(
             "unsupported_rate",
             f"Showing a false-accept rate of {false_accept_rate:g} takes "
-            f"{speakers_needed(false_accept_rate)} enrolled speakers, and there are {count}.",
+            f"{speakers_needed(false_accept_rate)} enrolled speakers with different voices, "
+            f"and there are {len(margins)}.",
         )
-    model = VoiceprintModel(file)
-    calibration = model.calibration
-    scores = calibration.scorer.scores(model.normalised(probes), model.normalised(enrolled))
-    tail = ImpostorQuantiles.fit([scores[~np.eye(count, dtype=bool)]], pairs)
+    own = ImpostorQuantiles.fit([margins.ravel()], pairs)
+    header = model.file.header
     measured = {
         "on": "the enrolments",
-        "speakers": count,
-        "finest_false_accept_rate": tail.finest_rate,
+        "speakers": len(margins),
+        "finest_false_accept_rate": own.finest_rate,
     }
-    header = {
-        "refitted_from": file.header.get("refitted_from") or file.fingerprint,
+    changes = {
+        "tail": asdict(own.at_least(model.calibration.impostors)),
         "measured": measured,
+        "refitted_from": model.file.fingerprint,
+        "before_refit": {"tail": header["tail"], "measured": header["measured"]},
     }
-    # Callers may be using a finer rate than these speakers can show, and must go on working.
-    backed = replace(calibration, impostors=tail.backed_by(calibration.impostors))
-    refitted = VoiceprintModel(backed.written_into(file, header))
-    with store.writing() as writer:
-        if writer.state.model_fingerprint != file.fingerprint:
-            raise TembrError("storage_unavailable", "The model changed meanwhile. Run this again.")
-        writer.set_model(refitted)
-    return Refit(count, calibration.impostors, tail)
+    changed = model.file.changed(changes, {})
+    before, after = (_thresholds(each, false_accept_rate, margins) for each in (stored, changed))
+    return Refit(before, after, len(margins), stored, changed)
+
+
+def undone(store: Store, false_accept_rate: float) -> Refit:
+    stored = _stored_model(store)
+    if (original := _unrefitted(stored)) is stored:
+        raise TembrError(
+            "invalid_request",
+            "The database holds no refit that can be undone. For one made by 0.1.0, start the "
+            "service once with --model naming the file that it was made from.",
+        )
+    ImpostorQuantiles(**original.header["tail"]).require(false_accept_rate)
+    before, after = (_thresholds(each, false_accept_rate, None) for each in (stored, original))
+    return Refit(before, after, 0, stored, original)

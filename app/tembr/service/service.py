@@ -46,7 +46,9 @@ def _settle_model(store: Store, chosen: VoiceprintModel | None, false_accept_rat
         elif chosen.file.fingerprint != writer.state.model_fingerprint:
             stored = writer.model_file()
             # A restart with the same --model must not undo `calibrate --from-enrolments`.
-            if stored and stored.header.get("refitted_from") == chosen.file.fingerprint:
+            # The refits of 0.1.0, which have no `before_refit`, could lower thresholds, and do go.
+            header = stored.header if stored else {}
+            if "before_refit" in header and header["refitted_from"] == chosen.file.fingerprint:
                 _log.info("keeping the thresholds that were refitted from the enrolments")
             else:
                 writer.set_model(chosen)

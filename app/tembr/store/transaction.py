@@ -121,6 +121,10 @@ class StoreReader:
             )
         ]
 
+    def with_lowest_serials(self, count: int) -> list[StoredSpeaker]:
+        lowest = sa.select(_speakers.serial).order_by(_speakers.serial).limit(count)
+        return self.with_serials(self.connection.scalars(lowest).all())
+
     def page(self, after: str = "", limit: int = PAGE_SPEAKERS) -> list[StoredSpeaker]:
         return self._select(_speakers.id > after, limit=limit)
 

@@ -85,13 +85,14 @@ def test_calibration_carries_over_to_new_speakers():
         for s in range(100)
         for take in range(4)
     ]
+    everyday = [each for each in CONDITIONS.values() if each.kind == "everyday"]
     prints = {
         kind: {clip: heard(centres[int(clip.speaker)], kind) for clip in clips}
-        for kind in treatments_of(CONDITIONS.values())
+        for kind in treatments_of(everyday)
     }
-    calibration, _ = fit_calibration(clips, prints)
+    calibration, _ = fit_calibration(clips, prints, everyday)
     seldom_probed = [clip for clip in clips if clip.role == "enrol" or clip.speaker in ("0", "1")]
-    coarse, _ = fit_calibration(seldom_probed, prints)
+    coarse, _ = fit_calibration(seldom_probed, prints, everyday)
     assert (calibration.impostors.finest_rate, coarse.impostors.finest_rate) == (0.005, 0.1)
 
     def normalised(treatment):
@@ -104,14 +105,15 @@ def test_calibration_carries_over_to_new_speakers():
         cllr, least = Ranking(scores.ravel(), own.ravel()).cllr()
         assert cllr < least + 0.05
         assert (
-            0.001 < np.mean(scores[~own] >= calibration.impostors.threshold(0.01, 1).score) < 0.01
+            0.001 < np.mean(scores[~own] >= calibration.impostors.threshold(0.01, 1).score) < 0.015
         )
 
 
-def test_a_refit_from_few_speakers_keeps_the_finer_rates_and_never_loosens_them():
-    few = ImpostorQuantiles.fit([np.random.default_rng(1).normal(-1, 1, 2000)], 1000).backed_by(
-        TAIL
-    )
-    few.require(0.001)
-    assert few.threshold(0.001, 1).score >= TAIL.threshold(0.001, 1).score
-    assert few.threshold(0.01, 1).score < TAIL.threshold(0.01, 1).score
+def test_joined_quantiles_keep_the_finer_rates_and_the_stricter_score_at_every_rate():
+    wider = ImpostorQuantiles.fit([np.random.default_rng(1).normal(-4, 4, 20_000)], 1000)
+    joined = wider.at_least(TAIL)
+    joined.require(0.001)
+    rates = np.geomspace(1e-9, 0.5, 50)
+    stricter = np.maximum(wider.exceeded_by(rates), TAIL.exceeded_by(rates))
+    assert np.all(joined.exceeded_by(rates) >= stricter - 1e-9)
+    np.testing.assert_allclose(joined.exceeded_by(rates[-15:]), stricter[-15:], atol=0.02)

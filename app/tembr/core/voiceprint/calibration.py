@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tembr.core.errors import TembrError
-from tembr.core.model_file import ModelFile
+from tembr.core.model_file import FORMAT_VERSION, ModelFile
 from tembr.core.types import Floats
 from tembr.core.voiceprint.scoring import Cohort, LikelihoodRatio, Scorer
 
@@ -16,6 +16,9 @@ DEFAULT_FALSE_ACCEPT_RATE = 0.01
 LOOSEST_FALSE_ACCEPT_RATE = 0.5
 # A rate is shown when this many pairs of speakers are expected to be falsely accepted at it.
 _ERRORS_NEEDED = 10
+# Files of format 1 state neither. These are what the network of 0.1.0 has on its own calibration
+# speakers.
+_FORMAT_1_USUAL = {"usual_decoy_cosine": 0.05, "usual_gallery_excess": 0.3}
 
 
 def speakers_needed(rate: float) -> int:
@@ -34,6 +37,9 @@ def finest_rate(speaker_pairs: int) -> float:
 class Threshold:
     score: float
     extrapolated: bool
+
+    def raised(self, rise: float) -> float:
+        return round(self.score + rise, 4)
 
 
 @dataclass(frozen=True)
@@ -57,18 +63,20 @@ class ImpostorQuantiles:
         decay = float(np.mean(pooled[pooled >= start] - start))
         return cls(rates.tolist(), scores.tolist(), decay, finest)
 
-    def backed_by(self, earlier: "ImpostorQuantiles") -> "ImpostorQuantiles":
-        """For rates that only `earlier` shows, the stricter of its scores and this tail's."""
-        finer = [
-            (rate, max(score, self.scores[0] + self.decay * math.log(self.rates[0] / rate)))
-            for rate, score in zip(earlier.rates, earlier.scores, strict=True)
-            if rate < self.rates[0]
-        ]
+    def exceeded_by(self, shares: Floats | float) -> Floats:
+        """The score that such a share of impostors exceeds, in a single comparison."""
+        beyond = np.maximum(np.log(self.rates[0]) - np.log(shares), 0)
+        within = np.interp(np.log(shares), np.log(self.rates), self.scores)
+        return np.asarray(within + self.decay * beyond)
+
+    def at_least(self, other: "ImpostorQuantiles") -> "ImpostorQuantiles":
+        """At every rate, the stricter of the two."""
+        rates = np.union1d(self.rates, other.rates)
         return ImpostorQuantiles(
-            [rate for rate, _ in finer] + self.rates,
-            [score for _, score in finer] + self.scores,
-            self.decay,
-            min(self.finest_rate, earlier.finest_rate),
+            rates.tolist(),
+            np.maximum(self.exceeded_by(rates), other.exceeded_by(rates)).tolist(),
+            max(self.decay, other.decay),
+            min(self.finest_rate, other.finest_rate),
         )
 
     def require(self, false_accept_rate: float) -> None:
@@ -83,19 +91,18 @@ class ImpostorQuantiles:
 
     def threshold(self, false_accept_rate: float, candidates: int) -> Threshold:
         """What the best of `candidates` must reach for a stranger to match at most so often."""
-        # Someone who claims a single identity picks one of their own gender, and passes up to
-        # twice as often as the mixed impostors of the table.
-        rate = false_accept_rate / (candidates + 1)
-        score = float(np.interp(math.log(rate), np.log(self.rates), self.scores))
-        beyond = max(math.log(self.rates[0] / rate), 0.0)
+        rate = false_accept_rate / candidates
         # A score under zero favours "someone else", whatever the rate would allow.
-        return Threshold(round(max(score + self.decay * beyond, 0.0), 4), beyond > 1e-9)
+        score = max(float(self.exceeded_by(rate)), 0.0)
+        return Threshold(round(score, 4), extrapolated=rate < self.rates[0] * (1 - 1e-9))
 
 
 @dataclass(frozen=True)
 class Calibration:
     scorer: Scorer
     impostors: ImpostorQuantiles
+    usual_decoy_cosine: float  # of impostors, on familiar audio
+    usual_gallery_excess: float  # the most that needs no rise of the threshold
 
     @classmethod
     def from_file(cls, file: ModelFile) -> "Calibration":
@@ -103,7 +110,8 @@ class Calibration:
         nearest = int(header["cohort_nearest"])
         cohort = Cohort(arrays["centres"], arrays["cohort"], nearest, *arrays["usual"].tolist())
         scorer = Scorer(cohort, LikelihoodRatio(arrays["slope"], arrays["offset"]))
-        return cls(scorer, ImpostorQuantiles(**header["tail"]))
+        usual = {name: header.get(name, value) for name, value in _FORMAT_1_USUAL.items()}
+        return cls(scorer, ImpostorQuantiles(**header["tail"]), **usual)
 
     def written_into(self, file: ModelFile, header: dict[str, Any]) -> ModelFile:
         cohort = self.scorer.cohort
@@ -113,5 +121,11 @@ class Calibration:
             "usual": np.array([cohort.usual_scale, cohort.usual_shift]),
             **asdict(self.scorer.likelihood_ratio),
         }
-        own = {"cohort_nearest": cohort.nearest, "tail": asdict(self.impostors)}
+        own = {
+            "format_version": FORMAT_VERSION,
+            "cohort_nearest": cohort.nearest,
+            "tail": asdict(self.impostors),
+            "usual_decoy_cosine": self.usual_decoy_cosine,
+            "usual_gallery_excess": self.usual_gallery_excess,
+        }
         return file.changed({**header, **own}, arrays)

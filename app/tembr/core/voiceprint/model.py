@@ -11,8 +11,9 @@ from tembr.core.errors import TembrError
 from tembr.core.model_file import ModelFile, reading
 from tembr.core.sound.filterbank import BUILT_IN_FRONT_END, FrontEnd
 from tembr.core.sound.speech import Speech
-from tembr.core.types import Floats
+from tembr.core.types import Floats, Samples
 from tembr.core.voiceprint.calibration import Calibration
+from tembr.core.voiceprint.decoys import decoy_features
 from tembr.core.voiceprint.embedding import EmbeddedFrames, Embedder, embedder_arrays
 from tembr.core.voiceprint.scoring import NormalisedVoiceprints
 from tembr.core.voiceprint.voiceprint import Voiceprint
@@ -57,17 +58,24 @@ class VoiceprintModel:
             )
         return self._calibration
 
-    def voiceprint(self, speech: Speech) -> Voiceprint:
-        return Voiceprint.of(self.frames(speech).embedding(), speech.quality)
+    def voiceprint(self, speech: Speech, *, with_decoys: bool = False) -> Voiceprint:
+        samples, log_mel = self._input(speech)
+        decoys = None
+        if with_decoys:
+            features = decoy_features(samples, log_mel, self.front_end)
+            decoys = np.array([self.embedder(each).embedding() for each in features])
+        return Voiceprint.of(self.embedder(log_mel).embedding(), speech.quality, decoys)
 
     def frames(self, speech: Speech) -> EmbeddedFrames:
         """One for each frame of `speech`."""
-        log_mel = speech.log_mel
-        if self.front_end != BUILT_IN_FRONT_END:
-            # At a usual level, so that very quiet speech does not sink under the energy floor.
-            gain = np.float32(_USUAL_RMS / speech.samples.std())
-            log_mel = self.front_end.log_mel(speech.samples * gain)
-        return self.embedder(log_mel)
+        return self.embedder(self._input(speech)[1])
+
+    def _input(self, speech: Speech) -> tuple[Samples, Floats]:
+        if self.front_end == BUILT_IN_FRONT_END:
+            return speech.samples, speech.log_mel
+        # At a usual level, so that very quiet speech does not sink under the energy floor.
+        samples = speech.samples * np.float32(_USUAL_RMS / speech.samples.std())
+        return samples, self.front_end.log_mel(samples)
 
     def normalised(self, prints: Sequence[Voiceprint]) -> NormalisedVoiceprints:
         return self.calibration.scorer.cohort.normalised(prints)

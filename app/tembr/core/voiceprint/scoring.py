@@ -9,10 +9,11 @@ so the usual μ̄ and σ̄ get half the say.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tembr.core.types import Floats, Integers, Mask
 from tembr.core.voiceprint.voiceprint import Voiceprint, traits_of, unit
@@ -31,6 +32,8 @@ class NormalisedVoiceprints:
     traits: Floats  # (rows, 4)
     scales: Floats  # (rows,): 1/σ, halfway to the usual
     shifts: Floats  # (rows,): μ/σ, halfway to the usual
+    decoys: Floats  # (rows, dimensions): the mean of the two decoys' directions, or zeros
+    decoy_likeness: Floats  # (rows,): the cosine between the two
 
     def __len__(self) -> int:
         return len(self.directions)
@@ -43,15 +46,17 @@ class NormalisedVoiceprints:
         return tuple(vars(self).values())
 
     def astype(self, precision: type[np.floating]) -> "NormalisedVoiceprints":
-        return NormalisedVoiceprints(*(column.astype(precision) for column in self.columns))
+        return NormalisedVoiceprints(
+            *(column.astype(precision, copy=False) for column in self.columns)
+        )
 
 
-def centred(prints: Sequence[Voiceprint], centres: Floats) -> Floats:
+def centred(embeddings: ArrayLike, narrow_shares: ArrayLike, centres: Floats) -> Floats:
     """Directions of length one. A telephone line moves every voice the same way; this undoes it."""
     # Double precision, so that a row does not depend on which others share its batch.
-    embeddings = np.array([each.embedding for each in prints], np.float64)
-    shares = np.array([(1 - each.narrow_share, each.narrow_share) for each in prints])
-    return unit(embeddings.reshape(-1, centres.shape[1]) - shares.reshape(-1, 2) @ centres)
+    rows = np.reshape(np.asarray(embeddings, np.float64), (-1, centres.shape[1]))
+    narrow = np.asarray(narrow_shares, np.float64)
+    return unit(rows - np.column_stack([1 - narrow, narrow]) @ centres)
 
 
 def nearest_moments(cosines: Floats, count: int) -> tuple[Floats, Floats]:
@@ -75,13 +80,20 @@ class Cohort:
         return np.ascontiguousarray(self.members.T, np.float64)
 
     def normalised(self, prints: Sequence[Voiceprint]) -> NormalisedVoiceprints:
-        directions = centred(prints, self.centres)
+        narrow = [each.narrow_share for each in prints]
+        directions = centred([each.embedding for each in prints], narrow, self.centres)
+        slow, fast = decoys = np.zeros((2, *directions.shape))
+        for row, each in enumerate(prints):
+            if each.decoys is not None:
+                decoys[:, row] = centred(each.decoys, [each.narrow_share], self.centres)
         mean, deviation = nearest_moments(directions @ self._member_columns, self.nearest)
         return NormalisedVoiceprints(
             directions,
             traits_of(prints),
             scales=(1 / deviation + self.usual_scale) / 2,
             shifts=(mean / deviation + self.usual_shift) / 2,
+            decoys=(slow + fast) / 2,
+            decoy_likeness=np.vecdot(slow, fast),
         ).astype(np.float32)
 
 
@@ -117,6 +129,26 @@ class Scorer:
     def scores(self, probes: NormalisedVoiceprints, enrolled: NormalisedVoiceprints) -> Floats:
         """(probes, enrolled), in single precision, for searching."""
         return self.likelihood_ratio(s_norm(probes, enrolled), probes.traits, enrolled.traits)
+
+    def per_cosine(self, probes: NormalisedVoiceprints, enrolled: NormalisedVoiceprints) -> Floats:
+        """(probes, enrolled): how fast each score rises with its cosine."""
+        slopes = self.likelihood_ratio.slopes(probes.traits, enrolled.traits)
+        return np.asarray(slopes * (probes.scales[:, None] + enrolled.scales))
+
+    def plain(self, prints: NormalisedVoiceprints) -> NormalisedVoiceprints:
+        """With the usual μ and σ in place of their own, so that only the cosine counts."""
+        ones = np.ones_like(prints.scales)
+        return replace(
+            prints, scales=ones * self.cohort.usual_scale, shifts=ones * self.cohort.usual_shift
+        )
+
+    def cosines_for(
+        self, score: float, probes: NormalisedVoiceprints, enrolled: NormalisedVoiceprints
+    ) -> Floats:
+        """(probes, enrolled): the cosine at which each pair would have this score."""
+        shifts = probes.shifts[:, None] + enrolled.shifts
+        at_zero = self.likelihood_ratio(-shifts, probes.traits, enrolled.traits)
+        return np.asarray((score - at_zero) / self.per_cosine(probes, enrolled))
 
     def exact(self, probes: NormalisedVoiceprints, enrolled: NormalisedVoiceprints) -> Floats:
         """The scores that callers see. Single precision would vary with a speaker's row."""

@@ -23,6 +23,7 @@ class Voiceprint:
     speech_seconds: Seconds
     narrow_share: float  # of the speech that came through a telephone band
     snr_db: float
+    decoys: Floats | None = None  # (2, dimensions): the same, played slower and faster
 
     @property
     def ready(self) -> bool:
@@ -30,9 +31,9 @@ class Voiceprint:
         return self.speech_seconds >= MIN_ENROLMENT_SECONDS
 
     @classmethod
-    def of(cls, embedding: Floats, quality: Quality) -> "Voiceprint":
+    def of(cls, embedding: Floats, quality: Quality, decoys: Floats | None = None) -> "Voiceprint":
         narrow = quality.bandwidth_hz < NARROW_BANDWIDTH_HZ
-        return cls(embedding, quality.speech_seconds, float(narrow), quality.snr_db)
+        return cls(embedding, quality.speech_seconds, float(narrow), quality.snr_db, decoys)
 
     @classmethod
     def joined(cls, prints: Sequence["Voiceprint"]) -> "Voiceprint":
@@ -46,7 +47,20 @@ class Voiceprint:
             round(float(seconds.sum()), 2),
             float(weights @ [each.narrow_share for each in prints]),
             float(weights @ [each.snr_db for each in prints]),
+            _joined_decoys(prints, weights),
         )
+
+
+def _joined_decoys(prints: Sequence[Voiceprint], weights: Floats) -> Floats | None:
+    """Recordings of format 1 have none, and a few later ones cannot speak for them."""
+    weighted = [
+        (weight, each.decoys)
+        for weight, each in zip(weights, prints, strict=True)
+        if each.decoys is not None
+    ]
+    if sum(weight for weight, _ in weighted) < 0.75:
+        return None
+    return unit(np.sum([weight * decoys for weight, decoys in weighted], axis=0)).astype(np.float32)
 
 
 def traits_of(prints: Sequence[Voiceprint]) -> Floats:

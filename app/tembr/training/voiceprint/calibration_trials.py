@@ -7,22 +7,24 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from tembr.audio.conditions import CLEAN, NOISY, PHONE, Condition, Treatment
-from tembr.core.errors import TembrError
 from tembr.core.types import Floats, Integers, Mask
 from tembr.core.voiceprint.scoring import (
     SKIPPED_NEAREST,
     Cohort,
     LikelihoodRatio,
+    NormalisedVoiceprints,
     centred,
     nearest_moments,
     s_norm,
 )
-from tembr.core.voiceprint.voiceprint import Voiceprint, traits_of
+from tembr.core.voiceprint.voiceprint import Voiceprint
 from tembr.manifest import Clip
 
 Prints = Mapping[Treatment, Mapping[Clip, Voiceprint]]
 
-_COHORT_TREATMENTS = (CLEAN, PHONE, NOISY)
+_EVERYDAY = (CLEAN, PHONE, NOISY)
+# The cohort has everyone in the everyday conditions, and one in so many in each shared one.
+_SHARED_STRIDE = 3
 _NEAREST_SHARE, _FEWEST_NEAREST = 0.15, 50
 _FOLDS = 6
 
@@ -64,67 +66,88 @@ class CalibrationTrials:
     """One condition. The matrices are (probes, speakers)."""
 
     z: Floats
-    probe_traits: Floats
-    speaker_traits: Floats
+    probes: NormalisedVoiceprints
+    speakers: NormalisedVoiceprints
     is_target: Mask
     is_impostor: Mask
     enrolled: Mask  # (speakers,): false for a stranger, who can only give impostor trials
     speaker_pairs: int  # the distinct pairs of people in the impostor trials
 
+    @property
+    def is_judged(self) -> bool:
+        """Has trials of both kinds."""
+        return bool(self.is_target.any() and self.is_impostor.any())
+
     def scores(self, ratio: LikelihoodRatio) -> Floats:
-        return ratio(self.z, self.probe_traits, self.speaker_traits)
+        return ratio(self.z, self.probes.traits, self.speakers.traits)
 
     def of_enrolled(self) -> "CalibrationTrials":
         own = self.enrolled
-        return CalibrationTrials(
-            self.z[:, own],
-            self.probe_traits,
-            self.speaker_traits[own],
-            self.is_target[:, own],
-            self.is_impostor[:, own],
-            own[own],
-            self.speaker_pairs,
+        return replace(
+            self,
+            z=self.z[:, own],
+            speakers=self.speakers[own],
+            is_target=self.is_target[:, own],
+            is_impostor=self.is_impostor[:, own],
+            enrolled=own[own],
         )
 
 
-def cohort_of(speakers: list[list[Clip]], prints: Prints) -> OwnedCohort:
-    owned = [
-        (owner, Voiceprint.joined(heard))
-        for treatment in _COHORT_TREATMENTS
-        for owner, clips in enumerate(speakers)
-        if (heard := [prints[treatment][clip] for clip in clips if clip in prints[treatment]])
-    ]
-    owners, joined = np.array([owner for owner, _ in owned]), [each for _, each in owned]
-    narrow = np.array([each.narrow_share for each in joined])
+def _centres(prints: Sequence[Voiceprint]) -> Floats:
+    narrow = np.array([each.narrow_share for each in prints])
     # The added share makes a bandwidth that no recording has take the mean of all.
-    shares = np.stack([1 - narrow, narrow]) + 1 / len(owned)
-    centres = shares @ [each.embedding for each in joined] / shares.sum(axis=1, keepdims=True)
-    members = centred(joined, centres).astype(np.float32)
+    shares = np.stack([1 - narrow, narrow]) + 1 / len(prints)
+    return np.asarray(shares @ [each.embedding for each in prints] / shares.sum(1, keepdims=True))
+
+
+def cohort_of(
+    speakers: list[list[Clip]], prints: Prints, shared: Sequence[Treatment]
+) -> OwnedCohort:
+    def heard(treatment: Treatment, owners: range) -> list[tuple[int, Voiceprint]]:
+        known = prints[treatment]
+        clips = (
+            (owner, [known[clip] for clip in speakers[owner] if clip in known]) for owner in owners
+        )
+        return [(owner, Voiceprint.joined(own)) for owner, own in clips if own]
+
+    owned = [pair for each in _EVERYDAY for pair in heard(each, range(len(speakers)))]
+    centres = _centres([each for _, each in owned])
     # In a small cohort, a few members that resemble a speaker must not set the whole scale.
-    usable = len(owned) - 2 * len(_COHORT_TREATMENTS) - SKIPPED_NEAREST
+    usable = len(owned) - 2 * len(_EVERYDAY) - SKIPPED_NEAREST
     nearest = max(round(_NEAREST_SHARE * len(owned)), min(_FEWEST_NEAREST, usable), 2)
+    for place, each in enumerate(shared):
+        owned += heard(each, range(place % _SHARED_STRIDE, len(speakers), _SHARED_STRIDE))
+    owners, joined = np.array([owner for owner, _ in owned]), [each for _, each in owned]
+    embeddings, narrow = [each.embedding for each in joined], [each.narrow_share for each in joined]
+    members = centred(embeddings, narrow, centres).astype(np.float32)
     among_others = np.where(owners[:, None] == owners, -1, members @ members.T)
     mean, deviation = (float(each.mean()) for each in nearest_moments(among_others, nearest))
     return OwnedCohort(Cohort(centres, members, nearest, 1 / deviation, mean / deviation), owners)
 
 
+def enrolment_clips(own: list[Clip]) -> list[Clip]:
+    """A stranger is enrolled too, from their probes, for the sake of the impostor trials."""
+    return [clip for clip in own if clip.role == "enrol"] or own[:3]
+
+
 def trials_of(
     speakers: list[list[Clip]], prints: Prints, cohort: OwnedCohort, condition: Condition
-) -> CalibrationTrials:
+) -> CalibrationTrials | None:
+    """None if the condition leaves too little speech for any trial."""
     for_enrolment, for_probing = prints[condition.enrolment], prints[condition.probe]
     enrolments, probes = [], []
     for index, clips in enumerate(speakers):
-        enrolling = [clip for clip in clips if clip.role == "enrol"]
-        sources = (enrolling or clips[:3])[: condition.most_enrolment_clips]
+        sources = enrolment_clips(clips)[: condition.most_enrolment_clips]
         if heard := [for_enrolment[clip] for clip in sources if clip in for_enrolment]:
             enrolments.append((index, Voiceprint.joined(heard)))
         probing = [clip for clip in clips if clip.role == "probe" and clip in for_probing]
         probes += [(index, for_probing[clip]) for clip in probing]
     if not probes or not enrolments:
-        detail = f"No trial is left in the {condition.name} condition. Use clips with more speech."
-        raise TembrError("invalid_manifest", detail)
+        return None
     talker, claimed = (np.array([row[0] for row in side]) for side in (probes, enrolments))
-    probe_traits, traits = (traits_of([row[1] for row in side]) for side in (probes, enrolments))
+    left, right = (
+        cohort.cohort.normalised([row[1] for row in side]) for side in (probes, enrolments)
+    )
     enrolled = np.array([any(clip.role == "enrol" for clip in speakers[i]) for i in claimed])
     groups = np.array([clips[0].group for clips in speakers])
     same = talker[:, None] == claimed
@@ -134,4 +157,4 @@ def trials_of(
     met[talker[rows], claimed[columns]] = True
     pairs = int((met | met.T).sum()) // 2
     z = cohort.s_norm(probes, enrolments)
-    return CalibrationTrials(z, probe_traits, traits, same & enrolled, is_impostor, enrolled, pairs)
+    return CalibrationTrials(z, left, right, same & enrolled, is_impostor, enrolled, pairs)

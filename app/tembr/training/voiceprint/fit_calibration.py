@@ -1,7 +1,7 @@
 """Fits a voiceprint model's cohort and calibration from labelled recordings."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,13 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from tembr.audio.clip_reader import ClipReader
-from tembr.audio.conditions import CLEAN, CONDITIONS, treatments_of
+from tembr.audio.conditions import (
+    CLEAN,
+    Condition,
+    Treatment,
+    conditions_named,
+    treatments_of,
+)
 from tembr.core.errors import TembrError
 from tembr.core.metrics import Ranking
 from tembr.core.model_file import ModelFile
@@ -22,6 +28,14 @@ from tembr.core.voiceprint.calibration import (
 )
 from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.core.voiceprint.scoring import LikelihoodRatio, Scorer
+from tembr.core.voiceprint.unfamiliar import (
+    NO_EXCESS,
+    GalleryFindings,
+    decoy_cosines,
+    gallery_findings,
+    threshold_rises,
+)
+from tembr.core.voiceprint.voiceprint import Voiceprint
 from tembr.manifest import Clip, by_speaker, with_roles
 from tembr.progress import remark
 from tembr.training.augment import Augmenter
@@ -32,24 +46,19 @@ from tembr.training.voiceprint.calibration_trials import (
     trials_of,
 )
 
-MOST_SPEAKERS, MOST_PROBES_EACH = 500, 20
+MOST_SPEAKERS, MOST_CLIPS_EACH = 500, 20
 _FEWEST_SPEAKERS = 5
 # Thresholds lie where impostors are rare, so the fit attends to that end.
 _TARGET_PRIOR = 0.1
 _RIDGE = 1e-4
-CALIBRATED = list(CONDITIONS.values())[:10]
+# The shared conditions are many and only set thresholds, so they take fewer of the probes.
+_SHARED_PROBES_EACH = 3
 
 
 def _fit_llr(conditions: Sequence[CalibrationTrials]) -> LikelihoodRatio:
     """Logistic regression. The ridge pulls what the data cannot show to "no effect"."""
     targets = sum(int(trials.is_target.sum()) for trials in conditions)
     impostors = sum(int(trials.is_impostor.sum()) for trials in conditions)
-    if not targets or not impostors:
-        raise TembrError(
-            "invalid_manifest",
-            "Calibration needs speakers with two or more clips, "
-            "and groups of two or more speakers.",
-        )
     shift = np.log(_TARGET_PRIOR / (1 - _TARGET_PRIOR))
     ridge = np.full((2, 4, 4), _RIDGE) * np.array([3, 0.3])[:, None, None]
     ridge[:, 0, 0] /= 100
@@ -60,14 +69,14 @@ def _fit_llr(conditions: Sequence[CalibrationTrials]) -> LikelihoodRatio:
         ratio = LikelihoodRatio(*parameters)
         for trials in conditions:
             llrs = trials.scores(ratio)
-            scaled = ratio.slopes(trials.probe_traits, trials.speaker_traits) * trials.z
+            scaled = ratio.slopes(trials.probes.traits, trials.speakers.traits) * trials.z
             sign = np.where(trials.is_target, -1.0, 1.0)
             weights = trials.is_target * (_TARGET_PRIOR / targets)
             weights += trials.is_impostor * ((1 - _TARGET_PRIOR) / impostors)
             total += float(np.sum(weights * np.logaddexp(0, sign * (llrs + shift))))
             pull = weights * sign * expit(sign * (llrs + shift))
             gradient += (
-                trials.probe_traits.T @ np.stack([pull * scaled, pull]) @ trials.speaker_traits
+                trials.probes.traits.T @ np.stack([pull * scaled, pull]) @ trials.speakers.traits
             )
         return total, gradient.ravel()
 
@@ -75,19 +84,42 @@ def _fit_llr(conditions: Sequence[CalibrationTrials]) -> LikelihoodRatio:
     return LikelihoodRatio(*found.x.reshape(2, 4, 4))
 
 
-def _expected(trials: CalibrationTrials, llrs: Floats, threshold: float) -> dict[str, float]:
+def _findings(trials: CalibrationTrials, calibration: Calibration) -> GalleryFindings:
+    galleries = trials.is_target | trials.is_impostor
+    return gallery_findings(calibration, trials.probes, trials.speakers, galleries)
+
+
+def _usual_excess(
+    conditions: Iterable[CalibrationTrials], calibration: Calibration, rate: float
+) -> float:
+    """So that the gallery, if it alone set the threshold, would hold the rate."""
+    threshold, usual = calibration.impostors.threshold(rate, 1).score, []
+    for trials in conditions:
+        excesses = _findings(trials, calibration).excesses[:, None]
+        margins = trials.scores(calibration.scorer.likelihood_ratio) - excesses
+        if (told := trials.is_impostor & (excesses > NO_EXCESS)).any():
+            usual.append(threshold - np.quantile(margins[told], 1 - rate))
+    return round(float(np.mean(usual)), 4) if usual else 0.0
+
+
+def _expected(trials: CalibrationTrials, calibration: Calibration, rate: float) -> dict[str, float]:
+    scores = trials.scores(calibration.scorer.likelihood_ratio)
     counted = trials.is_target | trials.is_impostor
-    ranking = Ranking(llrs[counted], trials.is_target[counted])
-    misses = np.sum(llrs[trials.is_target] < threshold) / max(trials.is_target.sum(), 1)
+    findings = _findings(trials, calibration)
+    rises = threshold_rises(calibration, trials.probes, trials.speakers, findings)
+    passed = scores >= calibration.impostors.threshold(rate, 1).score + rises
+    ranking = Ranking(scores[counted], trials.is_target[counted])
     return {
         "eer": round(ranking.equal_error_rate(), 4),
         "cllr": round(ranking.cllr()[0], 3),
-        "verify_false_reject": round(float(misses), 4),
-        "verify_false_accept": round(float(np.mean(llrs[trials.is_impostor] >= threshold)), 4),
+        "verify_false_reject": round(float(np.mean(~passed[trials.is_target])), 4),
+        "verify_false_accept": round(float(np.mean(passed[trials.is_impostor])), 4),
     }
 
 
-def fit_calibration(clips: Sequence[Clip], prints: Prints) -> tuple[Calibration, dict[str, Any]]:
+def fit_calibration(
+    clips: Sequence[Clip], prints: Prints, conditions: Sequence[Condition]
+) -> tuple[Calibration, dict[str, Any]]:
     """The calibration, and the error rates that it has on its own data."""
     speakers = list(by_speaker([clip for clip in clips if clip in prints[CLEAN]]).values())
     if len(speakers) < _FEWEST_SPEAKERS:
@@ -95,37 +127,81 @@ def fit_calibration(clips: Sequence[Clip], prints: Prints) -> tuple[Calibration,
             f"Calibration needs speech of {_FEWEST_SPEAKERS} speakers or more, not {len(speakers)}."
         )
         raise TembrError("invalid_manifest", detail)
-    cohort = cohort_of(speakers, prints)
-    conditions = {each.name: trials_of(speakers, prints, cohort, each) for each in CALIBRATED}
-    ratio = _fit_llr([trials.of_enrolled() for trials in conditions.values()])
-    llrs = {name: trials.scores(ratio) for name, trials in conditions.items()}
-    pairs = conditions["clean"].speaker_pairs
-    tail = ImpostorQuantiles.fit(
-        [llrs[name][each.is_impostor] for name, each in conditions.items()], pairs
+    cohort = cohort_of(
+        speakers, prints, [each.probe for each in conditions if each.kind == "shared"]
     )
-    rate = max(DEFAULT_FALSE_ACCEPT_RATE, tail.finest_rate)
-    threshold = tail.threshold(rate, 1).score
+    trials = {}
+    for each in conditions:
+        if (made := trials_of(speakers, prints, cohort, each)) and made.of_enrolled().is_judged:
+            trials[each] = made
+        elif each.kind == "everyday":
+            raise TembrError(
+                "invalid_manifest",
+                f"No trial is left in the {each.name} condition. Calibration needs speakers with "
+                "two or more clips of a few seconds, and groups of two or more speakers.",
+            )
+    everyday = [own for each, own in trials.items() if each.kind == "everyday"]
+    enrolled = {each.name: own.of_enrolled() for each, own in trials.items()}
+    ratio, clean = _fit_llr([own.of_enrolled() for own in everyday]), enrolled["clean"]
+    impostors = ImpostorQuantiles.fit(
+        [own.scores(ratio)[own.is_impostor] for own in everyday], clean.speaker_pairs
+    )
+    decoy_cosine = decoy_cosines(clean.probes, clean.speakers)[clean.is_impostor].mean()
+    calibration = Calibration(
+        Scorer(cohort.cohort, ratio), impostors, round(float(decoy_cosine), 4), 0
+    )
+    rate = max(DEFAULT_FALSE_ACCEPT_RATE, impostors.finest_rate)
+    calibration = replace(
+        calibration, usual_gallery_excess=_usual_excess(enrolled.values(), calibration, rate)
+    )
     measured = {
         "speakers": len(speakers),
         "false_accept_rate": rate,
-        "finest_false_accept_rate": tail.finest_rate,
-        "conditions": {name: _expected(conditions[name], llrs[name], threshold) for name in llrs},
+        "finest_false_accept_rate": calibration.impostors.finest_rate,
+        "conditions": {name: _expected(own, calibration, rate) for name, own in enrolled.items()},
     }
-    return Calibration(Scorer(cohort.cohort, ratio), tail), measured
+    return calibration, measured
+
+
+def _at_most(speakers: Iterable[list[Clip]], enrolments: int, probes: int) -> list[Clip]:
+    return [
+        clip
+        for own in speakers
+        for role, most in (("enrol", enrolments), ("probe", probes))
+        for clip in [clip for clip in own if clip.role == role][:most]
+    ]
 
 
 def _bounded(clips: Sequence[Clip]) -> list[Clip]:
     """Trials grow with the square of the manifest, so a large one is sampled."""
-    kept, speakers = [], list(by_speaker(clips).values())
-    for own in random.Random(0).sample(speakers, min(len(speakers), MOST_SPEAKERS)):
-        for role in ("enrol", "probe"):
-            kept += [clip for clip in own if clip.role == role][:MOST_PROBES_EACH]
+    speakers = list(by_speaker(clips).values())
+    drawn = random.Random(0).sample(speakers, min(len(speakers), MOST_SPEAKERS))
+    kept = _at_most(drawn, MOST_CLIPS_EACH, MOST_CLIPS_EACH)
     if len(kept) < len(clips):
         remark(
             f"Using {len(kept)} of {len(clips)} clips: up to {MOST_SPEAKERS} speakers, "
-            f"and {MOST_PROBES_EACH} clips of each in each role."
+            f"and {MOST_CLIPS_EACH} clips of each in each role."
         )
     return kept
+
+
+def _prints(
+    model: VoiceprintModel,
+    clips: Sequence[Clip],
+    conditions: Sequence[Condition],
+    clip_reader: ClipReader,
+) -> Prints:
+    prints: dict[Treatment, dict[Clip, Voiceprint]] = {
+        each: {} for each in treatments_of(conditions)
+    }
+    for_enrolment = {each.enrolment for each in conditions}
+    fewer = _at_most(by_speaker(clips).values(), MOST_CLIPS_EACH, _SHARED_PROBES_EACH)
+    for kind, chosen in (("everyday", clips), ("shared", fewer)):
+        treatments = treatments_of([each for each in conditions if each.kind == kind])
+        for clip, treatment, speech in clip_reader.each_way(chosen, treatments):
+            enrols = clip.role == "enrol" and treatment in for_enrolment
+            prints[treatment][clip] = model.voiceprint(speech, with_decoys=enrols)
+    return prints
 
 
 def calibrated(
@@ -138,11 +214,9 @@ def calibrated(
         clip_reader = replace(
             clip_reader, noises=[Augmenter(()).hiss(80_000, rng) for _ in range(24)]
         )
-    prints = {
-        treatment: {
-            clip: model.voiceprint(speech) for clip, speech in clip_reader.each(clips, treatment)
-        }
-        for treatment in treatments_of(CALIBRATED)
-    }
-    calibration, measured = fit_calibration(clips, prints)
+    available = conditions_named(["all"], clip_reader.noises)
+    conditions = [each for each in available if each.kind != "held out"]
+    calibration, measured = fit_calibration(
+        clips, _prints(model, clips, conditions, clip_reader), conditions
+    )
     return calibration.written_into(model.file, {"measured": {"on": source, **measured}})

@@ -1,0 +1,100 @@
+"""Strangers whose recording shares its conditions with the enrolment."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tembr.audio.effects import played_at
+from tembr.core.voiceprint.voiceprint import Voiceprint
+from tembr.service.gallery import Gallery
+from tests.support.calls import ask, enrol, enrol_two
+from tests.support.sounds import saved, voice
+from tests.support.speakers import erase, fill, random_speaker
+
+
+def slowed(name):
+    return saved(played_at(voice(name), 0.5))
+
+
+def drop_decoys(store, speaker_id):
+    """As format 1 stored a speaker."""
+    with store.writing() as writer:
+        speaker = writer.speaker(speaker_id)
+        recordings = [replace(each, decoys=None) for each in writer.recordings(speaker)]
+        joined = Voiceprint.joined([each.voiceprint for each in recordings])
+        writer.put(replace(speaker, voiceprint=joined), recordings)
+
+
+@pytest.mark.parametrize("has_decoys", [True, False])
+def test_a_shared_distortion_raises_the_threshold_past_a_stranger(client, has_decoys):
+    enrol(client, "plain", "ljspeech-1", "ljspeech-2")
+    enrol(client, "slow", slowed("ljspeech-1"), slowed("ljspeech-2"))
+    if not has_decoys:
+        drop_decoys(client.app.state.service.store, "slow")
+    usual = ask(client, "/verify", "cori-3", speaker_id="plain").json()["threshold"]
+    stranger = ask(client, "/verify", slowed("cori-3"), speaker_id="slow").json()
+    assert (stranger["decision"], stranger["reason"]) == ("no_match", "low_score")
+    assert stranger["threshold"] > stranger["score"] > usual
+    assert ask(client, "/identify", slowed("cori-3")).json()["decision"] == "no_match"
+
+
+def test_the_gallery_moves_the_threshold_alike_on_every_replica_and_never_the_score(start, model):
+    first, second, rng = start(), start(), np.random.default_rng(0)
+    enrol_two(first)
+    store, size = first.app.state.service.store, model.embedding_size
+    fill(store, 300, size)
+
+    def answers():
+        replies = [
+            ask(each, "/verify", "cori-3", speaker_id="john").json() for each in (first, second)
+        ]
+        assert replies[0] == replies[1]
+        return replies[0]["score"], replies[0]["threshold"]
+
+    score, threshold = answers()
+    enrol(first, "cori", "cori-1")
+    with store.reading() as reader:
+        cori = reader.speaker("cori")
+    erase(store, cori)
+    centres = 0.7 * size**0.5 * cori.voiceprint.embedding + rng.standard_normal((200, size))
+    alike = [random_speaker(f"alike-{i}", rng, size, centre=each) for i, each in enumerate(centres)]
+    with store.writing() as writer:
+        writer.put_all(alike)
+    crowded = answers()
+    assert (crowded[0], crowded[1] > threshold + 1) == (score, True)
+    for speaker, _ in alike:
+        erase(store, speaker)
+    assert answers() == (score, threshold)
+
+
+def test_the_sample_alone_gives_the_threshold_of_the_whole_gallery(open_store, tmp_path, model):
+    store = open_store(data_dir=tmp_path)
+    everyone = fill(store, 400, model.embedding_size)
+    claimed = max(everyone, key=lambda speaker: speaker.serial)
+    with store.reading() as reader:
+        sample = reader.with_lowest_serials(256)
+    probe = Voiceprint.joined([speaker.voiceprint for speaker in sample[:40]])
+    found = []
+    for speakers in (everyone, [claimed, *sample], [claimed, *sample[40:]]):
+        gallery = Gallery(model)
+        gallery.update((), speakers)
+        found.append(gallery.search(probe, 1, [claimed.id], 0.01).candidates)
+    assert found[0] == found[1] != found[2]
+
+
+def test_an_unfinished_enrolment_does_not_block_a_match(client):
+    enrol(client, "john", "john-1")
+    fragment = enrol(client, "unfinished", saved(voice("john-3")[:52000])).json()
+    assert fragment["status"] == "needs_more_speech"
+    reply = ask(client, "/identify", "john-3").json()
+    assert [each["speaker_id"] for each in reply["candidates"]] == ["unfinished", "john"]
+    assert (reply["decision"], reply["speaker_id"], reply["reason"]) == ("match", "john", None)
+    only = ask(client, "/identify", "john-3", top_k=1).json()
+    assert [each["speaker_id"] for each in only["candidates"]] == ["john"]
+
+
+def test_a_caller_may_ask_for_more_speech(enrolled):
+    reply = ask(enrolled, "/verify", "john-3", speaker_id="john", min_speech_seconds=20).json()
+    assert (reply["decision"], reply["reason"]) == ("insufficient_speech", "too_little_speech")
+    assert reply["score"] is None

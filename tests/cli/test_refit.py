@@ -1,0 +1,65 @@
+"""`tembr calibrate --from-enrolments`"""
+
+import numpy as np
+import pytest
+
+from tembr.core.errors import TembrError
+from tembr.core.model_file import BUILT_IN_FOLDER
+from tembr.service.refit import refit, undone
+from tests.support.calls import ask, enrol
+from tests.support.programs import tembr
+from tests.support.speakers import fill, random_speaker
+
+
+def test_a_refit_is_shown_applied_kept_and_undone(start, database, model):
+    client = start(**database)
+    enrol(client, "john", "john-1")
+    fill(client.app.state.service.store, 250, model.embedding_size)
+
+    def answer(running=client, **fields):
+        return ask(running, "/verify", "john-3", speaker_id="ljspeech", **fields).json()
+
+    enrol(client, "ljspeech", "ljspeech-1")
+    before = answer()
+    shown = tembr("calibrate", "--from-enrolments", "--dry-run", **database).stdout
+    assert ("from 252 speakers" in shown, answer()) == (True, before)
+    assert "Applied" in tembr("calibrate", "--from-enrolments", **database).stdout
+    for running in (client, start(**database, model=BUILT_IN_FOLDER / "voiceprint.npz")):
+        after = answer(running, false_accept_rate=0.0005)
+        assert (after["score"], after["model"] != before["model"]) == (before["score"], True)
+    assert tembr("calibrate", "--from-enrolments", "--undo", **database).returncode == 0
+    assert answer() == before
+
+
+def test_speakers_who_are_easy_to_tell_apart_lower_no_threshold(open_store, tmp_path, model):
+    store = open_store(data_dir=tmp_path)
+    fill(store, 100, model.embedding_size)
+    change = refit(store, 0.01)
+    assert change.before.impostors_passed < 0.002
+    assert change.after.score == change.before.score
+
+
+def test_speakers_who_pass_as_one_another_raise_it(open_store, tmp_path, model):
+    store, rng, size = open_store(data_dir=tmp_path), np.random.default_rng(0), model.embedding_size
+    # Small families, which neither decoys nor the gallery's upper half can show.
+    centres = 0.8 * np.repeat(rng.standard_normal((30, size)), 4, axis=0)
+    with store.writing() as writer:
+        writer.put_all(
+            [
+                random_speaker(str(i), rng, size, centre=each + rng.standard_normal(size))
+                for i, each in enumerate(centres)
+            ]
+        )
+    change = refit(store, 0.005)
+    assert change.before.impostors_passed > 0.005 >= change.after.impostors_passed - 0.001
+
+
+def test_one_voice_under_many_ids_is_too_few_speakers(open_store, tmp_path, model):
+    store, rng, size = open_store(data_dir=tmp_path), np.random.default_rng(0), model.embedding_size
+    centre = rng.standard_normal(size)
+    with store.writing() as writer:
+        writer.put_all([random_speaker(str(i), rng, size, centre=centre) for i in range(60)])
+    with pytest.raises(TembrError, match=r"takes 46 enrolled speakers .* there are 1\."):
+        refit(store, 0.01)
+    with pytest.raises(TembrError, match="no refit"):
+        undone(store, 0.01)
