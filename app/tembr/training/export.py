@@ -64,17 +64,12 @@ def in_integers(graph: bytes, log_mels: Iterable[Floats]) -> bytes:
             activation_type=quantization.QuantType.QUInt8,
             **_WEIGHTS,
         )
-        # The projection stays exact: it magnifies small directions, and costs next to nothing.
-        products = [
-            node.name for node in onnx.load(stem).graph.node if "embedding" not in node.name
-        ]
         # The second pass warns of the first, which is as intended.
         logging.root.addFilter(lambda record: "already quantized" not in record.getMessage())
         quantization.quantize_dynamic(
             stem,
             whole,
             op_types_to_quantize=["MatMul"],
-            nodes_to_quantize=[*products, *(f"{name}_MatMul" for name in products)],
             **_WEIGHTS,
         )
         return whole.read_bytes()

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from tembr.core.sound.filterbank import BUILT_IN_FRONT_END
+
 # Detail more than 45 dB under the recording's level is codec noise or digital silence.
 RELATIVE_FLOOR = 3e-5
 
@@ -17,6 +19,16 @@ def convolution(
         nn.BatchNorm2d(outputs),
         nn.ReLU(inplace=True),
     )
+
+
+def patches(x: Tensor) -> Tensor:
+    """(batch, frames, bands) to (batch, 8, frames / 4, bands / 2), the last frame repeated.
+
+    A convolution over these is several times faster than a strided one over a single channel.
+    """
+    x = torch.cat([x, x[:, -1:], x[:, -1:], x[:, -1:]], dim=1)
+    x = x[:, : x.shape[1] // 4 * 4].reshape(x.shape[0], -1, 4, BUILT_IN_FRONT_END.bands // 2, 2)
+    return x.transpose(2, 3).flatten(3).permute(0, 3, 1, 2)
 
 
 class TimeDelay(nn.Module):

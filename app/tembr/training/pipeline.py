@@ -10,23 +10,23 @@ from typing import Any
 import numpy as np
 
 from tembr.audio.clip_reader import ClipReader, read_sounds
-from tembr.audio.degrade import one_of
 from tembr.core.gender.model import CodeModel
 from tembr.core.model_file import ModelFile
 from tembr.core.sound.detector import SpeechDetector
 from tembr.core.sound.filterbank import BUILT_IN_FRONT_END
-from tembr.core.types import Floats, Samples
+from tembr.core.types import Samples
 from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.manifest import Clip, read_manifest
 from tembr.progress import remark, track
 from tembr.training.augment import Augmenter
 from tembr.training.gender.fit_gender import fit_codes, fit_fusion, labelled
 from tembr.training.spectrum.fit_spectrum import fit_spectrum
+from tembr.training.voiceprint.dev_trials import DevTrials
 from tembr.training.voiceprint.fit_calibration import calibrated
-from tembr.training.voices import read_voices
+from tembr.training.voiceprint.recipe import Recipe
+from tembr.training.voices import Voice, read_voices
 
-DETECTOR_STEPS, VOICEPRINT_STEPS = 1400, 10_000
-_RANGE_EXAMPLES, _RANGE_SAMPLES = 100, 80_000
+DETECTOR_STEPS = 2000
 
 
 @dataclass(frozen=True)
@@ -87,14 +87,13 @@ class Pipeline:
         return ClipReader(SpeechDetector(self._load("speech_detector")), self._noises)
 
     @cached_property
-    def _augmenter(self) -> Augmenter:
-        return Augmenter(read_voices(self._train), self._noises, self._rooms)
+    def _voices(self) -> list[Voice]:
+        return read_voices(self._train)
 
-    def _examples(self) -> Iterator[Floats]:
-        augment, rng = self._augmenter, np.random.default_rng(self._job.seed)
-        for _ in range(_RANGE_EXAMPLES):
-            voice = one_of(augment.voices, rng)[:_RANGE_SAMPLES]
-            yield BUILT_IN_FRONT_END.log_mel(augment(voice, rng))
+    @cached_property
+    def _augmenter(self) -> Augmenter:
+        speech = [clip for voice in self._voices for clip in voice.clips]
+        return Augmenter(speech, self._noises, self._rooms)
 
     def _detector(self) -> list[ModelFile]:
         import torch
@@ -113,22 +112,21 @@ class Pipeline:
         return [ModelFile.pack("speech_detector", header, {"graph": graph})]
 
     def _voiceprint(self) -> list[ModelFile]:
-        import torch
+        from tembr.training.voiceprint.fit_network import Training
+        from tembr.training.voiceprint.fit_projection import packed
 
-        from tembr.training.export import in_integers, onnx_graph
-        from tembr.training.voiceprint.fit_network import Recipe, fit_network
-        from tembr.training.voiceprint.fit_projection import VOICEPRINT_SIZE, fit_projection
-        from tembr.training.voiceprint.network import VoiceNetwork
-
-        torch.manual_seed(self._job.seed)
-        network, steps = VoiceNetwork(), self._job.steps or VOICEPRINT_STEPS
-        recipe = Recipe(steps=steps, seed=self._job.seed)
-        _finish(fit_network(network, self._augmenter, recipe), steps)
-        fit_projection(network, self._augmenter, seed=self._job.seed)
-        graph = in_integers(onnx_graph(network), self._examples())
-        file = VoiceprintModel.pack(
-            BUILT_IN_FRONT_END, graph, VOICEPRINT_SIZE, self.provenance(steps=steps)
+        recipe = Recipe(steps=self._job.steps or Recipe.steps, seed=self._job.seed)
+        training = Training(self._voices, self._augmenter, recipe, self._job.out)
+        if left := recipe.steps - training.steps_done:
+            _finish(training.losses(), left)
+        provenance = self.provenance(steps=recipe.steps)
+        file = packed(training.network, self._voices, self._augmenter, provenance)
+        embedder = VoiceprintModel(file).embedder
+        figures = DevTrials(self._dev, self._noises).figures(
+            lambda log_mels: np.array([embedder(each).embedding() for each in log_mels])
         )
+        for name, share in figures.items():
+            remark(f"{name}: {share:.2%}")
         # Saved at once: if calibration fails, hours of training are still there.
         file.save(self._job.out / file.name)
         return [

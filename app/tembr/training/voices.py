@@ -1,6 +1,7 @@
-"""Each training speaker's audio, joined. The networks learn from this before a detector exists."""
+"""Each training speaker's audio. The networks learn from this before a detector exists."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.ndimage import binary_closing, binary_dilation
@@ -19,6 +20,21 @@ _KEPT_PAUSE_STEPS = 15
 _FEWEST_STEPS = 10
 
 
+@dataclass(frozen=True)
+class Voice:
+    clips: list[Samples] = field(default_factory=list)
+    sessions: list[str] = field(default_factory=list)  # of each clip
+
+    def two_takes(self, rng: np.random.Generator) -> tuple[Samples, Samples]:
+        """From two sessions if there are several, or else two clips, or else halves of the one."""
+        if len(self.clips) == 1:
+            first, second = np.array_split(self.clips[0], 2)
+            return first, second
+        one, *others = rng.permutation(len(self.clips))
+        other = max(others, key=lambda index: self.sessions[index] != self.sessions[one])
+        return self.clips[one], self.clips[other]
+
+
 def _steps(samples: Samples) -> Samples:
     return samples[: len(samples) // STEP_SAMPLES * STEP_SAMPLES].reshape(-1, STEP_SAMPLES)
 
@@ -31,8 +47,8 @@ def loud_enough(speech: Samples) -> Mask:
     return np.asarray(binary_dilation(binary_closing(words, np.ones(4)))[3:-3])
 
 
-def read_voices(clips: Sequence[Clip]) -> list[Samples]:
-    speakers: dict[str, list[Samples]] = {}
+def read_speech(clips: Sequence[Clip]) -> Iterator[tuple[Clip, Samples]]:
+    """Without the long pauses, and at one level."""
     for clip in track(clips, f"Reading {len(clips)} clips"):
         try:
             samples = read_whole(clip.path, clip.channel)
@@ -41,7 +57,15 @@ def read_voices(clips: Sequence[Clip]) -> list[Samples]:
             continue
         if len(_steps(samples)) >= _FEWEST_STEPS and (words := loud_enough(samples)).any():
             kept = _steps(samples)[binary_dilation(words, np.ones(_KEPT_PAUSE_STEPS))].ravel()
-            speakers.setdefault(clip.speaker, []).append(kept * np.float32(0.05 / rms(kept)))
+            yield clip, kept * np.float32(0.05 / rms(kept))
+
+
+def read_voices(clips: Sequence[Clip]) -> list[Voice]:
+    speakers: dict[str, Voice] = {}
+    for clip, samples in read_speech(clips):
+        voice = speakers.setdefault(clip.speaker, Voice())
+        voice.clips.append(samples)
+        voice.sessions.append(clip.session)
     if len(speakers) < 2:
         raise TembrError("invalid_manifest", "Training needs the speech of two or more speakers.")
-    return [np.concatenate(own) for own in speakers.values()]
+    return list(speakers.values())

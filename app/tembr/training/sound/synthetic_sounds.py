@@ -24,7 +24,7 @@ def _time(length: int) -> Floats:
     return np.arange(length, dtype=np.float32) / RATE_HZ
 
 
-def _played(cycles: Floats, harmonics: Floats) -> Floats:
+def played(cycles: Floats, harmonics: Floats) -> Floats:
     """A periodic wave with these harmonic amplitudes, at these phases."""
     table = np.fft.irfft(np.concatenate([[0], harmonics]), _TABLE_SAMPLES).astype(np.float32)
     return np.asarray(
@@ -53,7 +53,7 @@ def _buzz(length: int, rng: np.random.Generator) -> Floats:
     drift = rng.choice([0, 0.02, 0.3]) * np.sin(2 * np.pi * rng.uniform(0.05, 5) * t)
     orders = np.arange(1, rng.integers(2, max(3, min(60, 6000 // base_hz))))
     harmonics = orders ** -rng.uniform(0, 2) * rng.random(len(orders)) ** rng.integers(2)
-    wave = _played(np.cumsum(base_hz * (1 + drift)) / RATE_HZ, harmonics)
+    wave = played(np.cumsum(base_hz * (1 + drift)) / RATE_HZ, harmonics)
     return np.asarray(wave * (1 + rng.choice([0, 0, 1]) * np.sin(rng.uniform(5, 40) * t)))
 
 
@@ -73,7 +73,7 @@ def _instrument(length: int, beat: int, rng: np.random.Generator) -> Floats:
         harmonics = timbre[: max(1, int(7500 / hz))]
         # The upper harmonics of a plucked or struck note die first.
         bright = np.exp(-t * 3 / decay_seconds)
-        note = bright * _played(cycles, harmonics) + (1 - bright) * _played(cycles, harmonics[:4])
+        note = bright * played(cycles, harmonics) + (1 - bright) * played(cycles, harmonics[:4])
         release = np.minimum(t[::-1] / 0.02, 1)
         envelope = np.minimum(t / attack_seconds, 1) * np.exp(-t / decay_seconds) * release
         sound[start : start + len(t)] += note * envelope * rng.uniform(0.4, 1)

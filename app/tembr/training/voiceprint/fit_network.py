@@ -1,109 +1,109 @@
 """Teaches the voiceprint network to tell the training speakers apart."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
-import numpy as np
-import soxr
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
-from tembr.audio.degrade import piece_of
-from tembr.core.sound.filterbank import BUILT_IN_FRONT_END
-from tembr.core.types import RATE_HZ, Samples, Seconds
+from tembr.core.atomic_file import replacing
+from tembr.core.model_file import reading
+from tembr.progress import remark
 from tembr.training.augment import Augmenter
 from tembr.training.muon import Muon
-from tembr.training.voiceprint.network import EMBEDDING_SIZE, VoiceNetwork
+from tembr.training.voiceprint.batches import batches
+from tembr.training.voiceprint.network import VoiceNetwork, pooled
+from tembr.training.voiceprint.recipe import Recipe
+from tembr.training.voices import Voice
+
+CHECKPOINT_STEPS = 250
 
 
-@dataclass(frozen=True)
-class Recipe:
-    steps: int
-    seed: int
-    batch_size: int = 96
-    crop_seconds: Seconds = 1.6
-    final_crop_seconds: Seconds = 3.0
-    final_share: float = 0.05
-    # Playing a voice faster or slower makes a new voice, so each speed is a speaker of its own.
-    speeds: tuple[float, ...] = (0.84, 0.92, 1.0, 1.08, 1.17)
-    learning_rate: float = 5e-3
-    weight_decay: float = 0.1
-    margin: float = 0.2
-    scale: float = 30.0
-    pair_weight: float = 1.5
-    pair_scale: float = 15.0
+class _Learner(nn.Module):
+    """The network, and the layers that only its training needs."""
 
+    def __init__(self, classes: int, recipe: Recipe) -> None:
+        super().__init__()
+        self.network = VoiceNetwork()
+        self.head = nn.Sequential(
+            nn.BatchNorm1d(2 * VoiceNetwork.width),
+            nn.Linear(2 * VoiceNetwork.width, recipe.embedding_size, bias=False),
+            nn.BatchNorm1d(recipe.embedding_size, affine=False),
+        )
+        self.centres = nn.Parameter(0.03 * torch.randn(classes, recipe.embedding_size))
 
-def _crop(voice: Samples, speed: float, seconds: Seconds, rng: np.random.Generator) -> Samples:
-    """Two stretches joined, so that the few words of a speaker seldom come in the same order."""
-    length = round(seconds * RATE_HZ)
-    needed = round(length * speed) + 16
-    first = int(rng.integers(needed // 4, 3 * needed // 4))
-    joined = np.concatenate([piece_of(voice, first, rng), piece_of(voice, needed - first, rng)])
-    if speed != 1:
-        joined = soxr.resample(joined, RATE_HZ * speed, RATE_HZ, "MQ")
-    return joined[:length]
-
-
-def _batch(
-    augment: Augmenter,
-    recipe: Recipe,
-    seconds: Seconds,
-    rng: np.random.Generator,
-) -> tuple[Tensor, Tensor]:
-    voices = augment.voices
-    # Long speakers have more to teach, but must not crowd out the many short ones.
-    shares = np.array([len(voice) for voice in voices]) ** 0.7
-    pairs = recipe.batch_size // 2
-    speakers = np.tile(rng.choice(len(voices), pairs, p=shares / shares.sum()), 2)
-    speeds = np.tile(rng.integers(len(recipe.speeds), size=pairs), 2)
-    crops = (
-        augment(_crop(voices[speaker], recipe.speeds[speed], seconds, rng), rng)
-        for speaker, speed in zip(speakers, speeds, strict=True)
-    )
-    features = np.stack([BUILT_IN_FRONT_END.log_mel(crop) for crop in crops])
-    return torch.from_numpy(features), torch.from_numpy(speakers * len(recipe.speeds) + speeds)
-
-
-def _margin_loss(
-    embeddings: Tensor, centres: Tensor, labels: Tensor, margin: float, scale: float
-) -> Tensor:
-    """Additive-margin softmax over the cosines to every speaker's centre."""
-    cosines = (functional.normalize(embeddings) @ functional.normalize(centres).T).float()
-    own = labels[:, None] == torch.arange(len(centres))
-    return functional.cross_entropy(scale * (cosines - margin * own), labels)
-
-
-def _pair_loss(embeddings: Tensor, labels: Tensor, scale: float) -> Tensor:
-    """Each crop must find its twin in the batch. This teaches long before the centres settle."""
-    unit = functional.normalize(embeddings.float())
-    twins = torch.arange(len(labels)).roll(len(labels) // 2)
-    same_voice = (labels[:, None] == labels) & (twins[:, None] != torch.arange(len(labels)))
-    return functional.cross_entropy((scale * unit @ unit.T).masked_fill(same_voice, -1e4), twins)
-
-
-def fit_network(network: VoiceNetwork, augment: Augmenter, recipe: Recipe) -> Iterator[float]:
-    """Trains in place on `augment.voices`, one for each speaker, and yields each step's loss."""
-    rng = np.random.default_rng(recipe.seed)
-    network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    centres = torch.nn.Parameter(
-        0.03 * torch.randn(len(augment.voices) * len(recipe.speeds), EMBEDDING_SIZE)
-    )
-    optimiser = Muon(list(network.parameters()), (centres,), weight_decay=recipe.weight_decay)
-
-    for step in range(recipe.steps):
-        done = step / recipe.steps
-        rate = recipe.learning_rate * min((step + 1) / 40, 1, (1 - done) / 0.7 + 0.01)
-        final = done >= 1 - recipe.final_share
-        seconds = recipe.final_crop_seconds if final else recipe.crop_seconds
-        margin = recipe.margin * min(1, done / 0.3)
-        features, labels = _batch(augment, recipe, seconds, rng)
+    def forward(self, log_mel: Tensor) -> tuple[Tensor, Tensor]:
+        """Embeddings of length one, and their cosines with every class's centre."""
         with torch.autocast("cpu", torch.bfloat16):
-            embeddings = network(features)
-            loss = _margin_loss(embeddings, centres, labels, margin, recipe.scale)
-        loss = loss + recipe.pair_weight * _pair_loss(embeddings, labels, recipe.pair_scale)
-        loss.backward()  # type: ignore[no-untyped-call]
-        optimiser.step(rate)
-        yield loss.item()
-    network.eval()
+            weights, top, _ = self.network.layers(log_mel)
+            embeddings = functional.normalize(self.head(pooled(weights, top)).float())
+            return embeddings, (embeddings @ functional.normalize(self.centres).T).float()
+
+
+def _margin_loss(cosines: Tensor, labels: Tensor, margin: float, scale: float) -> Tensor:
+    """Additive-margin softmax."""
+    cosines = cosines.scatter_add(1, labels[:, None], torch.full((len(labels), 1), -margin))
+    return functional.cross_entropy(scale * cosines, labels)
+
+
+def _pair_loss(embeddings: Tensor, scale: float) -> Tensor:
+    """Each crop must find its twin in the batch. This teaches long before the centres settle."""
+    twins = torch.arange(len(embeddings)).roll(len(embeddings) // 2)
+    return functional.cross_entropy((scale * embeddings @ embeddings.T).fill_diagonal_(-1e4), twins)
+
+
+def _run_id(voices: Sequence[Voice], augment: Augmenter, recipe: Recipe) -> str:
+    sizes = [[len(clip) for clip in voice.clips] for voice in voices]
+    sounds = [len(sound) for sound in (*augment.noises, *augment.rooms)]
+    return hashlib.sha256(repr((recipe, sizes, sounds)).encode()).hexdigest()[:12]
+
+
+class Training:
+    """Goes on from the checkpoint in `folder` that the same recipe and data left, if any."""
+
+    def __init__(
+        self, voices: Sequence[Voice], augment: Augmenter, recipe: Recipe, folder: Path
+    ) -> None:
+        self._voices, self._augment, self._recipe = voices, augment, recipe
+        torch.manual_seed(recipe.seed)
+        self._learner = learner = _Learner(len(voices) * len(recipe.speeds), recipe)
+        learner.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = learner.network
+        weights = [*learner.network.parameters(), *learner.head.parameters()]
+        self._optimiser = Muon(weights, (learner.centres,), weight_decay=recipe.weight_decay)
+        self._checkpoint = folder / f"voiceprint-{_run_id(voices, augment, recipe)}.checkpoint"
+        self.steps_done = 0
+        if self._checkpoint.exists():
+            with reading(str(self._checkpoint)):
+                state = torch.load(self._checkpoint, weights_only=True)
+                learner.load_state_dict(state["learner"])
+                self._optimiser.load_state_dict(state["optimiser"])
+                self.steps_done = state["steps_done"]
+            remark(f"Going on from step {self.steps_done} of {self._checkpoint}")
+
+    def losses(self) -> Iterator[float]:
+        """Takes the steps that are left, and yields the loss of each."""
+        recipe = self._recipe
+        self._learner.train()
+        for features, classes in batches(self._voices, self._augment, recipe, self.steps_done):
+            embeddings, cosines = self._learner(torch.from_numpy(features))
+            margin = recipe.margin(self.steps_done)
+            loss = _margin_loss(cosines, torch.from_numpy(classes), margin, recipe.scale)
+            loss = loss + recipe.pair_weight * _pair_loss(embeddings, recipe.pair_scale)
+            loss.backward()  # type: ignore[no-untyped-call]
+            self._optimiser.step(recipe.learning_rate(self.steps_done))
+            self.steps_done += 1
+            if self.steps_done % CHECKPOINT_STEPS == 0 or self.steps_done == recipe.steps:
+                self._save()
+            yield loss.item()
+
+    def _save(self) -> None:
+        state = {
+            "learner": self._learner.state_dict(),
+            "optimiser": self._optimiser.state_dict(),
+            "steps_done": self.steps_done,
+        }
+        with replacing(self._checkpoint) as temporary:
+            torch.save(state, temporary)
