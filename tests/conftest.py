@@ -27,6 +27,12 @@ def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=10, help="Crashes in the crash test")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _nothing_is_pulled(tmp_path_factory):
+    """No test may depend on whether this machine has a pretrained model."""
+    os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data-home"))
+
+
 def _client(**settings):
     return TestClient(create_app(Settings(**{"local": True, **settings})), "http://127.0.0.1")
 

@@ -59,10 +59,11 @@ def calibrate(
             "Give MANIFEST with its options, or else --from-enrolments with at most "
             "--data-dir, --dry-run and --undo.",
         )
+    from tembr.core.voiceprint.default_model import BUILT_IN_NAME
     from tembr.manifest import read_manifest
     from tembr.training.voiceprint.fit_calibration import calibrated
 
-    target = out or model or Path("calibrated.npz")
+    target = out or (model if model and model != BUILT_IN_NAME else Path("calibrated.npz"))
     require_writable(target)
     clips = read_manifest(manifest)
     file = calibrated(

@@ -29,12 +29,11 @@ def require_writable(path: Path) -> None:
 
 def voiceprint_model(path: Path | None, models_dir: Path | None) -> "VoiceprintModel":
     from tembr.core.model_file import ModelFile
+    from tembr.core.voiceprint.default_model import named_model_file
     from tembr.core.voiceprint.model import VoiceprintModel
 
     return VoiceprintModel(
-        ModelFile.load(path, "voiceprint")
-        if path
-        else ModelFile.from_folder(models_dir, "voiceprint")
+        named_model_file(path) if path else ModelFile.from_folder(models_dir, "voiceprint")
     )
 
 
