@@ -61,8 +61,8 @@ class ProbeForm(AudioForm):
     false_accept_rate: float | None = Field(
         None, gt=0, le=1, description="Stricter than the service's, never looser.", examples=[0.01]
     )
-    min_speech_seconds: float = Field(
-        MIN_SPEECH_SECONDS,
+    min_speech_seconds: float | None = Field(
+        None,
         ge=MIN_SPEECH_SECONDS,
         le=MAX_SPEECH_SECONDS,
         description="With less speech than this, the decision is `insufficient_speech`.",
@@ -70,7 +70,8 @@ class ProbeForm(AudioForm):
 
     @property
     def probe(self) -> Probe:
-        return Probe(upload(self.file), self.audio, self.false_accept_rate, self.min_speech_seconds)
+        least_seconds = self.min_speech_seconds or MIN_SPEECH_SECONDS
+        return Probe(upload(self.file), self.audio, self.false_accept_rate, least_seconds)
 
 
 class VerifyForm(ProbeForm):

@@ -87,7 +87,7 @@ class Augmenter:
         response = response * decay
         response *= np.float32(rng.uniform(0.2, 1.8) / np.linalg.norm(response))
         response[0] += np.copysign(1, response[0])
-        return response
+        return np.asarray(response)
 
     def noise(self, length: int, rng: np.random.Generator) -> Samples:
         kind = rng.random()

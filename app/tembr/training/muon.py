@@ -3,6 +3,7 @@
 It needs far fewer steps than Adam here. PyTorch's own takes matrices only, not kernels.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -34,7 +35,7 @@ class Muon:
     """Muon for the matrices and kernels; AdamW for the rest, and for any `tables` of rows."""
 
     def __init__(
-        self, weights: list[Tensor], tables: tuple[Tensor, ...] = (), *, weight_decay: float
+        self, weights: Sequence[Tensor], tables: tuple[Tensor, ...] = (), *, weight_decay: float
     ) -> None:
         self._weights = [weight for weight in weights if _is_matrix(weight)]
         self._velocities = [torch.zeros_like(weight) for weight in self._weights]
@@ -55,7 +56,9 @@ class Muon:
             assert weight.grad is not None
             velocity.lerp_(weight.grad, 1 - _MOMENTUM)
             direction = weight.grad.lerp(velocity, _MOMENTUM).reshape(len(weight), -1)
-            step = torch.cat([_orthogonalised(rows) for rows in direction.split(_BLOCK_ROWS)])
+            step = torch.cat(
+                [_orthogonalised(rows) for rows in torch.split(direction, _BLOCK_ROWS)]
+            )
             weight.mul_(1 - learning_rate * self._weight_decay)
             weight.sub_(step.reshape(weight.shape), alpha=learning_rate)
             weight.grad = None

@@ -22,7 +22,7 @@ from tembr.audio.resynthesis import suppressed, whispered
 from tembr.core.metrics import Ranking
 from tembr.core.sound.filterbank import BUILT_IN_FRONT_END
 from tembr.core.types import RATE_HZ, Floats, Mask, Samples
-from tembr.core.voiceprint.scoring import unit
+from tembr.core.voiceprint.voiceprint import unit
 from tembr.manifest import Clip
 from tembr.training.voices import read_speech
 
