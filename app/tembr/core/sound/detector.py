@@ -1,5 +1,8 @@
 """Finds the frames in which someone speaks."""
 
+import math
+from dataclasses import dataclass
+
 import numpy as np
 
 from tembr.core.errors import TembrError
@@ -9,10 +12,21 @@ from tembr.core.sound.filterbank import BUILT_IN_FRONT_END, FrontEnd
 from tembr.core.types import Floats, Mask
 
 FRAMES_PER_OUTPUT = 4
-# Music and birds draw brief or doubtful outputs. So a stretch counts only if a few of its outputs
-# are confident, and only if a few anywhere in the input are certain.
-_CONFIDENT_LOG_ODDS, _CERTAIN_LOG_ODDS = 3.0, 5.0
 _FEW = 3
+_CERTAIN_LOG_ODDS = 5.0
+
+
+@dataclass(frozen=True)
+class _Limits:
+    """Music, birds and babies draw brief or doubtful outputs. So a stretch counts only if a few of
+    its outputs are confident, and only if the input has a few certain ones or many confident."""
+
+    confident_log_odds: float
+    many: float
+
+
+# Format 1's network gives music long runs of confident outputs.
+_LIMITS_BY_FORMAT = {1: _Limits(3, many=math.inf), 2: _Limits(2, many=12)}
 
 
 class SpeechDetector:
@@ -23,14 +37,15 @@ class SpeechDetector:
                 detail = f"{file.name} was made for other features than these. Train it again."
                 raise TembrError("invalid_model", detail)
             self._graph = Graph(file.arrays["graph"].tobytes())
+            self._limits = _LIMITS_BY_FORMAT[file.header["format_version"]]
 
     def __call__(self, log_mel: Floats) -> Mask:
         """(frames,) from the built-in front end's (frames, bands)."""
         if not len(log_mel):
             return np.zeros(0, bool)
         log_odds = self._graph(log_mel)
-        likely = log_odds > 0
+        likely, confident = log_odds > 0, log_odds > self._limits.confident_log_odds
         stretch = np.cumsum(~likely)
-        confident = np.bincount(stretch, log_odds > _CONFIDENT_LOG_ODDS) >= _FEW
-        confident &= np.count_nonzero(log_odds > _CERTAIN_LOG_ODDS) >= _FEW
-        return np.repeat(likely & confident[stretch], FRAMES_PER_OUTPUT)[: len(log_mel)]
+        kept = np.bincount(stretch, confident) >= _FEW
+        kept &= (log_odds > _CERTAIN_LOG_ODDS).sum() >= _FEW or confident.sum() >= self._limits.many
+        return np.repeat(likely & kept[stretch], FRAMES_PER_OUTPUT)[: len(log_mel)]
