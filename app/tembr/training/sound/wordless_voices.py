@@ -58,7 +58,7 @@ def _bout(kind: _Kind, rng: np.random.Generator) -> list[Floats]:
     slope, arch, fall, fade = rng.uniform([-0.35, 0, 0.94, 0.85], [0.1, 0.3, 1.01, 1.02]).tolist()
     tilt, tremor, unevenness = rng.uniform([0.6, 0, 0], [2, 0.04, 0.2]).tolist()
     parts = []
-    for burst in range(rng.integers(2, 3 + 2.4 // (seconds + gap_seconds))):
+    for burst in range(rng.integers(2, 3 + int(2.4 // (seconds + gap_seconds)))):
         length, gap = (RATE_HZ * rng.lognormal(np.log([seconds, gap_seconds]), unevenness)) // 1
         done = np.linspace(0, 1, int(length), dtype=np.float32)
         wobble = np.interp(done, np.linspace(0, 1, 12), rng.normal(0, tremor, 12))
