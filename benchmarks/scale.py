@@ -12,7 +12,8 @@ from benchmarks.timing import Rival, Row, compared
 from tembr.core.sound.quality import Quality
 from tembr.core.spectrum.features import Spectra
 from tembr.core.types import Samples
-from tembr.core.voiceprint.voiceprint import unit
+from tembr.core.voiceprint.voiceprint import Voiceprint, unit
+from tembr.service.arrivals import KeptVoiceprints
 from tembr.service.service import Service
 from tembr.settings import Settings
 from tembr.store.records import StoredRecording, StoredSpeaker
@@ -22,34 +23,35 @@ FEW, MANY = 100, 100_000
 
 def _filled(data_dir: Path, count: int) -> Service:
     service, rng = Service(Settings(data_dir=data_dir, database_url=None)), np.random.default_rng(0)
-    size = service.mirror.current()[0].model.embedding_size
+    model = service.rosters.current().model
     spectra, quality = (
         Spectra(np.ones(50, np.float32), np.ones(100, np.float32)),
         Quality(9, 30, 0, 7700),
     )
-    with service.store.writing() as writer:
-        for index in range(count):
-            recording = StoredRecording(
-                unit(rng.standard_normal(size, np.float32)), spectra, quality, "0" * 64, False, 0
-            )
-            speaker = StoredSpeaker(
-                f"customer-{index}", int(rng.integers(2**62)), 0, 0, 1, recording.voiceprint
-            )
-            writer.put(speaker, [recording])
+    enrolled = []
+    for index in range(count):
+        embedding, *decoys = unit(rng.standard_normal((3, model.embedding_size), np.float32))
+        heard = {model.graph_id: Voiceprint.of(embedding, quality, np.array(decoys))}
+        own = [StoredRecording(heard, spectra, quality, "0" * 64, False, 0)]
+        enrolled.append((StoredSpeaker.new(f"customer-{index}", own, model.graph_id, 0), own))
+    for start in range(0, count, 1000):
+        with service.store.writing() as writer:
+            writer.put_all(enrolled[start : start + 1000])
     return service
 
 
 def scale(clips: Sequence[Samples], scratch: Path) -> Iterator[Row]:
     _filled(scratch / "few", FEW).close()
     with closing(_filled(scratch / "many", MANY)) as service:
-        gallery = service.mirror.current()[0]
+        gallery, model = (
+            service.customers.current(service.store.state()),
+            service.rosters.current().model,
+        )
         with service.store.reading() as reader:
             probes = [speaker.voiceprint for speaker in reader.page(limit=40)]
-    matrix = np.random.default_rng(0).standard_normal(
-        (MANY, gallery.model.embedding_size), np.float32
-    )
+    matrix = np.random.default_rng(0).standard_normal((MANY, model.embedding_size), np.float32)
     rivals = (
-        Rival(lambda probe: gallery.search(probe, 5, None, 0.01), probes),
+        Rival(lambda probe: gallery.shortlist(KeptVoiceprints({model.graph_id: probe}), 5), probes),
         Rival(lambda probe: matrix @ probe.embedding, probes),
     )
     yield compared("Search of 100,000 : one matrix–vector product", *rivals, at_most=1.3)

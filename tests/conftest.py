@@ -9,11 +9,13 @@ from threadpoolctl import threadpool_limits
 from tembr.api.app import create_app
 from tembr.core.model_file import ModelFile
 from tembr.core.sound.detector import SpeechDetector
-from tembr.core.voiceprint.model import VoiceprintModel
+from tembr.service.customers import CustomerMirror
+from tembr.service.roster import RosterMirror
 from tembr.settings import Settings
 from tembr.store.store import Store
 from tests.support.calls import enrol_two
 from tests.support.programs import Postgres, Server
+from tests.support.speakers import built_in
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -53,8 +55,8 @@ def client(start):
 
 @pytest.fixture(scope="session")
 def enrolled(tmp_path_factory):
-    """A service that knows john and ljspeech. Tests must leave it as it is."""
-    with _client(data_dir=tmp_path_factory.mktemp("enrolled")) as client:
+    """A service that knows john and ljspeech. Tests must leave them as they are."""
+    with _client(data_dir=tmp_path_factory.mktemp("enrolled"), max_failed_attempts=0) as client:
         enrol_two(client)
         yield client
 
@@ -82,7 +84,7 @@ def database(request, tmp_path):
 
 @pytest.fixture(scope="session")
 def model():
-    return VoiceprintModel(ModelFile.from_folder(None, "voiceprint"))
+    return built_in()
 
 
 @pytest.fixture(scope="session")
@@ -102,5 +104,17 @@ def open_store(model):
                 if writer.state.graph_id is None:
                     writer.set_model(model)
             return store
+
+        yield opened
+
+
+@pytest.fixture
+def mirrors(model):
+    """Opens a process's two mirrors of a store."""
+    with ExitStack() as stack:
+
+        def opened(store):
+            rosters = RosterMirror(store, {model.graph_id: model})
+            return rosters, stack.enter_context(closing(CustomerMirror(store, rosters)))
 
         yield opened

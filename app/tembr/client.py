@@ -1,21 +1,23 @@
 """A small typed client for a running Tembr service."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, TypedDict, Unpack
+from typing import Any, Self, TypedDict, TypeVar, Unpack
 from urllib.parse import quote
 
 import httpx
 
 from tembr import replies
 from tembr.core.audio_options import Encoding
+from tembr.core.decisions import Kind
 from tembr.core.speaker_id import speaker_id as valid_id
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
 Audio = str | PathLike[str] | bytes  # a file's path, or its content
+_Page = TypeVar("_Page", replies.SpeakerPage, replies.EventPage)
 
 
 class AudioFields(TypedDict, total=False):
@@ -26,6 +28,12 @@ class AudioFields(TypedDict, total=False):
     end: float | None
     encoding: Encoding | None  # of audio with no header
     sample_rate: int | None
+
+
+class EnrolmentFields(AudioFields, total=False):
+    kind: Kind | None
+    force: bool
+    consent_reference: str | None
 
 
 class ServiceError(Exception):
@@ -67,10 +75,10 @@ class Client:
         files: Sequence[Audio],
         *,
         mode: replies.Mode = "create",
-        **audio: Unpack[AudioFields],
-    ) -> replies.Speaker:
-        body = self._upload("/enroll", "files", files, speaker_id=speaker_id, mode=mode, **audio)
-        return replies.Speaker.model_validate_json(body)
+        **fields: Unpack[EnrolmentFields],
+    ) -> replies.Enrolment:
+        body = self._upload("/enroll", "files", files, speaker_id=speaker_id, mode=mode, **fields)
+        return replies.Enrolment.model_validate_json(body)
 
     def identify(
         self,
@@ -79,7 +87,9 @@ class Client:
         top_k: int = 5,
         candidates: Sequence[str] | None = None,
         false_accept_rate: float | None = None,
+        min_speech_seconds: float | None = None,
         method: replies.Method = "voiceprint",
+        request_id: str | None = None,
         **audio: Unpack[AudioFields],
     ) -> replies.Identification:
         # An empty list would send no field at all, which means everyone.
@@ -92,7 +102,9 @@ class Client:
             top_k=top_k,
             candidates=candidates and list(candidates),
             false_accept_rate=false_accept_rate,
+            min_speech_seconds=min_speech_seconds,
             method=method,
+            request_id=request_id,
             **audio,
         )
         return replies.Identification.model_validate_json(body)
@@ -103,14 +115,19 @@ class Client:
         file: Audio,
         *,
         false_accept_rate: float | None = None,
+        min_speech_seconds: float | None = None,
+        request_id: str | None = None,
         **audio: Unpack[AudioFields],
     ) -> replies.Verification:
+        """To retry, give the same `request_id`: otherwise the same file is a replay."""
         body = self._upload(
             "/verify",
             "file",
             [file],
             speaker_id=speaker_id,
             false_accept_rate=false_accept_rate,
+            min_speech_seconds=min_speech_seconds,
+            request_id=request_id,
             **audio,
         )
         return replies.Verification.model_validate_json(body)
@@ -121,24 +138,64 @@ class Client:
         body = self._upload("/gender", "file", [file], method=method, **audio)
         return replies.GenderAnswer.model_validate_json(body)
 
-    def speakers(self) -> Iterator[replies.SpeakerSummary]:
-        cursor: str | None = ""
-        while cursor is not None:
-            body = self._send("GET", "/speakers", params={"limit": 1000, "cursor": cursor})
-            page = replies.SpeakerPage.model_validate_json(body)
+    def speakers(
+        self, *, prefix: str = "", kind: Kind | None = None, unmoved: bool = False
+    ) -> Iterator[replies.SpeakerSummary]:
+        """`unmoved` keeps those who are still on a former model."""
+        wanted = {"prefix": prefix, "kind": kind or "", "unmoved": unmoved}
+        for page in self._pages("/speakers", replies.SpeakerPage, wanted):
             yield from page.speakers
-            cursor = page.next_cursor
 
-    def speaker(self, speaker_id: str) -> replies.Speaker:
-        return replies.Speaker.model_validate_json(self._send("GET", _path_of(speaker_id)))
+    def speaker(self, speaker_id: str) -> replies.SpeakerRecord:
+        body = self._send("GET", _path_of("speakers", speaker_id))
+        return replies.SpeakerRecord.model_validate_json(body)
+
+    def events(self, speaker_id: str | None = None) -> Iterator[replies.Event]:
+        """The newest first, of one speaker or of all."""
+        wanted = {} if speaker_id is None else {"speaker_id": speaker_id}
+        for page in self._pages("/events", replies.EventPage, wanted):
+            yield from page.events
+
+    def export(self, speaker_id: str) -> replies.Export:
+        """All that is held about a speaker, except the vectors."""
+        return replies.Export(
+            speaker=self.speaker(speaker_id), events=list(self.events(speaker_id))
+        )
 
     def delete(self, speaker_id: str) -> None:
-        self._send("DELETE", _path_of(speaker_id))
+        self._send("DELETE", _path_of("speakers", speaker_id))
+
+    def delete_recording(self, recording_id: str) -> None:
+        self._send("DELETE", _path_of("recordings", recording_id))
+
+    def clear_lockout(self, speaker_id: str) -> None:
+        self._send("DELETE", _path_of("lockouts", speaker_id))
+
+    def opt_out(self, speaker_id: str) -> replies.OptOut:
+        body = self._send("POST", "/opt-outs", json={"speaker_id": speaker_id})
+        return replies.OptOut.model_validate_json(body)
+
+    def lift_opt_out(self, speaker_id: str) -> None:
+        self._send("DELETE", _path_of("opt-outs", speaker_id))
 
     def models(self) -> list[replies.Model]:
         return replies.ModelList.model_validate_json(self._send("GET", "/models")).models
 
-    def _upload(self, path: str, field: str, files: Sequence[Audio], **fields: object) -> bytes:
+    def _pages(self, path: str, kind: type[_Page], wanted: Mapping[str, object]) -> Iterator[_Page]:
+        cursor: str | None = ""
+        while cursor is not None:
+            body = self._send("GET", path, params={**wanted, "limit": 1000, "cursor": cursor})
+            yield (page := kind.model_validate_json(body))
+            cursor = page.next_cursor
+
+    def _upload(
+        self,
+        path: str,
+        field: str,
+        files: Sequence[Audio],
+        request_id: str | None = None,
+        **fields: object,
+    ) -> bytes:
         with ExitStack() as stack:
             parts = [
                 (field, ("audio", file))
@@ -147,7 +204,8 @@ class Client:
                 for file in files
             ]
             data = {name: value for name, value in fields.items() if value is not None}
-            return self._send("POST", path, data=data, files=parts)
+            headers = {"X-Request-ID": request_id} if request_id else {}
+            return self._send("POST", path, data=data, files=parts, headers=headers)
 
     def _send(self, method: str, path: str, **request: Any) -> bytes:
         response = self._http.request(method, path, **request)
@@ -168,5 +226,5 @@ def _name_of(path: Path) -> str:
     return path.name.encode(errors="replace").decode()
 
 
-def _path_of(speaker_id: str) -> str:
-    return f"/speakers/{quote(valid_id(speaker_id), safe='')}"
+def _path_of(collection: str, name: str) -> str:
+    return f"/{collection}/{quote(valid_id(name), safe='')}"

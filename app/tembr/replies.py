@@ -3,9 +3,9 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
-from tembr.core.decisions import Decision, Reason
+from tembr.core.decisions import Decision, Kind, Reason
 
 Status = Literal["enrolled", "needs_more_speech"]
 Mode = Literal["create", "add", "replace"]
@@ -19,32 +19,99 @@ class Quality(BaseModel):
     bandwidth_hz: int = Field(description="About 3,700 by telephone.", examples=[7700])
 
 
+class Voice(BaseModel):
+    segments: list[tuple[float, float]] = Field(
+        description="When it speaks: pairs of seconds.", examples=[[(0.2, 2.9), (3.4, 5.3)]]
+    )
+    speech_seconds: float = Field(examples=[4.6])
+    is_staff: bool = Field(description="Enrolled as staff, and so set aside.")
+
+
 class Recording(BaseModel):
+    recording_id: str = Field(examples=["3f9c1a7be2d04c58a1b6e7d2c9f08a34"])
     speech_seconds: float = Field(examples=[6.4])
     quality: Quality
     truncated: bool = Field(description="The file was cut short, and was used as far as it goes.")
     created_at: datetime
+    from_login: bool = Field(description="A verified call that moved the speaker to a new model.")
     file_index: int | None = Field(None, description="Set if the recording is in this request.")
     file_name: str | None = Field(None, examples=["first.wav"])
     channel: int | None = Field(None, description="The one that was heard, if in this request.")
+    voices: list[Voice] | None = Field(None, description="If in this request.")
 
 
 class SpeakerSummary(BaseModel):
     speaker_id: str = Field(examples=["customer-1042"])
+    kind: Kind
     status: Status
-    speech_seconds: float = Field(description="Of all the speaker's recordings.", examples=[12.8])
+    speech_seconds: float = Field(description="In the speaker's voiceprint.", examples=[12.8])
     needed_seconds: float = Field(description="Speech still missing for a match.", examples=[0.0])
     recording_count: int = Field(examples=[2])
     created_at: datetime
     updated_at: datetime
+    last_matched_at: datetime | None
+    failed_attempts: int = Field(description="Since the last match or lockout.")
+    locked_until: datetime | None = Field(description="Set during a lockout.")
+    consent_reference: str | None = Field(examples=["consent-2291"])
+    model: str = Field(description="The fingerprint of the model that judges them.")
 
 
 class Speaker(SpeakerSummary):
     recordings: list[Recording] = Field(description="All that are stored, each once.")
 
 
+class SpeakerRecord(Speaker):
+    fingerprints_at: list[datetime] = Field(
+        description="Of the verified calls that are remembered."
+    )
+    logins_at: list[datetime] = Field(description="Of the calls kept for a move to a new model.")
+
+
+class Enrolment(Speaker):
+    duplicate: bool = Field(description="The voice matches another customer.")
+    duplicate_of: list[str] | None = Field(description="Which. Only admin keys see this.")
+
+
+class OptOut(BaseModel):
+    speaker_id: str = Field(examples=["customer-1042"])
+    erased: bool = Field(description="The id was enrolled until now.")
+
+
+class Event(BaseModel):
+    """An audit line. Each action has a few more fields."""
+
+    model_config = ConfigDict(extra="allow")
+
+    time: datetime
+    action: str = Field(examples=["verify"])
+    request_id: str
+    key: str = Field(examples=["query-1"])
+    speaker: str = Field(description="The hash that stands for the id in the log.")
+    speaker_id: str = Field(examples=["customer-1042"])
+    decision: str | None = Field(None, description="As in the reply, or `refused`.")
+    reason: str | None = Field(None, description="As in the reply, or the error's code.")
+    score: float | None
+    threshold: float | None
+    speech_seconds: float | None = None
+    quality: Quality | None = None
+    model: str | None
+
+
+class EventPage(BaseModel):
+    events: list[Event] = Field(description="The newest first.")
+    next_cursor: str | None = Field(description="Send it as `cursor` for the next page.")
+
+
+class Export(BaseModel):
+    """The answer to an access request."""
+
+    speaker: SpeakerRecord
+    events: list[Event]
+
+
 class SpeakerPage(BaseModel):
     speakers: list[SpeakerSummary]
+    total: int = Field(description="Of all pages.")
     next_cursor: str | None = Field(description="Send it as `cursor` for the next page.")
 
 
@@ -64,10 +131,11 @@ class Spectra(BaseModel):
 
 
 class Heard(BaseModel):
-    speech_seconds: float = Field(examples=[4.6])
+    speech_seconds: float = Field(description="Of the main voice.", examples=[4.6])
     quality: Quality
     truncated: bool = Field(description="The file was cut short, and was used as far as it goes.")
     channel: int = Field(description="The one that was heard; 0 is the first.")
+    voices: list[Voice] = Field(description="The main voice first, and staff last.")
     model: str = Field(description="The fingerprint of the model that answered.")
 
 
@@ -77,6 +145,8 @@ class Judged(Heard):
     threshold: float = Field(description="What the best candidate had to reach.", examples=[3.12])
     threshold_extrapolated: bool = Field(description="It lies past the calibration's data.")
     false_accept_rate: float = Field(examples=[0.01])
+    watchlist_hit: bool = Field(description="A voice matches a fraudster.")
+    watchlist_speaker_id: str | None = Field(description="Which. Only admin keys see this.")
 
 
 class Verification(Judged):
@@ -99,6 +169,7 @@ class GenderAnswer(Heard):
 
 class Model(BaseModel):
     name: str = Field(examples=["voiceprint"])
+    title: str = Field(examples=["CAM++"])
     kind: str = Field(examples=["voiceprint"])
     file: str = Field(examples=["voiceprint.npz"])
     fingerprint: str = Field(description="The file's SHA-256.")
@@ -106,6 +177,8 @@ class Model(BaseModel):
     shapes: dict[str, list[int]] = Field(description="Of each array in the file.")
     provenance: dict[str, Any]
     measured: dict[str, Any] = Field(description="Error rates, with the data that gave them.")
+    speakers: int | None = Field(None, description="How many a voiceprint model judges.")
+    is_former: bool = Field(False, description="Its speakers are moving to the first model.")
 
 
 class ModelList(BaseModel):
@@ -128,3 +201,4 @@ class Problem(BaseModel):
     request_id: str
     file_index: int | None = None
     file_name: str | None = None
+    retry_after_seconds: int | None = None

@@ -13,6 +13,8 @@ from tembr.core.voiceprint.calibration import DEFAULT_FALSE_ACCEPT_RATE, LOOSEST
 MIN_KEY_CHARACTERS = 32
 MAKE_A_KEY = "Make one with: openssl rand -hex 32"
 MEGABYTE = 2**20
+DAY_SECONDS = 86_400
+_MOST_DAYS = 36_500
 
 
 def _long_enough(key: str) -> str:
@@ -44,6 +46,9 @@ class Settings(BaseSettings):
     model: Path | None = None
     models_dir: Path | None = None
     false_accept_rate: float = Field(DEFAULT_FALSE_ACCEPT_RATE, gt=0, le=LOOSEST_FALSE_ACCEPT_RATE)
+    max_failed_attempts: int = Field(5, ge=0)
+    history_days: float = Field(90, ge=0, le=_MOST_DAYS)
+    expire_after_days: float | None = Field(None, gt=0, le=_MOST_DAYS)
 
     query_keys: Keys = Field(default_factory=list)
     enrol_keys: Keys = Field(default_factory=list)

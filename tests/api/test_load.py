@@ -1,7 +1,6 @@
 """Requests beside each other. No test here measures time: a held request is held until released."""
 
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -12,17 +11,10 @@ from tembr.api import operations
 from tembr.api.workers import Job, PostponedError
 from tembr.core.waiting import before_waiting
 from tembr.service.gender import Gender
-from tembr.service.mirror import Mirror
-from tests.support.calls import ask, enrol, enrol_two, refusal, who
+from tembr.service.roster import RosterMirror
+from tests.support.calls import ask, enrol, enrol_two, refusal, until, who
 from tests.support.raw_http import PART, begin_upload
 from tests.support.sounds import saved
-
-
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 @contextmanager
@@ -106,18 +98,19 @@ def test_work_stops_when_its_client_leaves(serve, headers):
 
 
 def test_requests_that_wait_for_the_database_leave_gender_and_monitoring_alone(start, monkeypatch):
-    client, current, waiting = start(workers=1, max_queue=2), Mirror.current, []
+    client, current, waiting = start(workers=1, max_queue=2), RosterMirror.current, []
     monkeypatch.setattr(operations, "_HEALTH_WAIT_SECONDS", 0.01)
     monkeypatch.setattr(operations, "_METRICS_WAIT_SECONDS", 0.01)
     with side_by_side(3) as (pool, release):
 
         def frozen(mirror):
             before_waiting()
-            waiting.append(mirror)
+            if threading.current_thread().name != "upkeep":
+                waiting.append(mirror)
             release.wait(90)
             return current(mirror)
 
-        monkeypatch.setattr(Mirror, "current", frozen)
+        monkeypatch.setattr(RosterMirror, "current", frozen)
         held = [pool.submit(ask, client, "/identify", "john-3") for _ in range(3)]
         until(lambda: len(waiting) == 3)
         assert refusal(ask(client, "/identify", "john-3")) == (503, "overloaded")

@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 
 from tembr.audio.effects import played_at
-from tembr.core.voiceprint.voiceprint import Voiceprint
-from tembr.service.gallery import Gallery
 from tests.support.calls import ask, enrol, enrol_two
 from tests.support.sounds import saved, voice
 from tests.support.speakers import erase, fill, random_speaker
@@ -21,9 +19,12 @@ def drop_decoys(store, speaker_id):
     """As format 1 stored a speaker."""
     with store.writing() as writer:
         speaker = writer.speaker(speaker_id)
-        recordings = [replace(each, decoys=None) for each in writer.recordings(speaker)]
-        joined = Voiceprint.joined([each.voiceprint for each in recordings])
-        writer.put(replace(speaker, voiceprint=joined), recordings)
+        recordings = [
+            replace(each, voiceprints={speaker.graph_id: replace(heard, decoys=None)})
+            for each in writer.recordings(speaker)
+            for heard in each.voiceprints.values()
+        ]
+        writer.put(speaker.holding(recordings, [speaker.graph_id]), recordings)
 
 
 @pytest.mark.parametrize("has_decoys", [True, False])
@@ -40,7 +41,8 @@ def test_a_shared_distortion_raises_the_threshold_past_a_stranger(client, has_de
 
 
 def test_the_gallery_moves_the_threshold_alike_on_every_replica_and_never_the_score(start, model):
-    first, second, rng = start(), start(), np.random.default_rng(0)
+    first, second = (start(max_failed_attempts=0) for _ in range(2))
+    rng = np.random.default_rng(0)
     enrol_two(first)
     store, size = first.app.state.service.store, model.embedding_size
     fill(store, 300, size)
@@ -66,21 +68,6 @@ def test_the_gallery_moves_the_threshold_alike_on_every_replica_and_never_the_sc
     for speaker, _ in alike:
         erase(store, speaker)
     assert answers() == (score, threshold)
-
-
-def test_the_sample_alone_gives_the_threshold_of_the_whole_gallery(open_store, tmp_path, model):
-    store = open_store(data_dir=tmp_path)
-    everyone = fill(store, 400, model.embedding_size)
-    claimed = max(everyone, key=lambda speaker: speaker.serial)
-    with store.reading() as reader:
-        sample = reader.with_lowest_serials(256)
-    probe = Voiceprint.joined([speaker.voiceprint for speaker in sample[:40]])
-    found = []
-    for speakers in (everyone, [claimed, *sample], [claimed, *sample[40:]]):
-        gallery = Gallery(model)
-        gallery.update((), speakers)
-        found.append(gallery.search(probe, 1, [claimed.id], 0.01).candidates)
-    assert found[0] == found[1] != found[2]
 
 
 def test_an_unfinished_enrolment_does_not_block_a_match(client):

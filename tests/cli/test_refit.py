@@ -12,6 +12,7 @@ from tests.support.speakers import fill, random_speaker
 
 
 def test_a_refit_is_shown_applied_kept_and_undone(start, database, model):
+    database = {**database, "max_failed_attempts": 0}
     client = start(**database)
     enrol(client, "john", "john-1")
     fill(client.app.state.service.store, 250, model.embedding_size)

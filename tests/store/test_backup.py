@@ -74,9 +74,7 @@ def test_two_enrolments_under_one_id_are_named_and_neither_is_replaced(start, tm
     assert (done.returncode, "['x']" in done.stderr, who(here, "john-3")) == (2, True, "x")
 
 
-@pytest.mark.parametrize(
-    "moment", [("tembr.store.transaction:StoreWriter.put_all", 2), ("os.link", 1)]
-)
+@pytest.mark.parametrize("moment", [("tembr.store.writer:StoreWriter.put_all", 2), ("os.link", 1)])
 def test_a_killed_backup_leaves_nothing(open_store, tmp_path, moment):
     fill(open_store(data_dir=tmp_path / "data"), 230, 192)
     (tmp_path / "out").mkdir()
@@ -90,7 +88,7 @@ def test_a_killed_restore_leaves_no_copy_and_can_be_run_again(open_store, tmp_pa
     back_up(source, backup)
     (tmp_path / "scratch").mkdir()
     monkeypatch.setenv("TMPDIR", str(tmp_path / "scratch"))
-    second_page = "tembr.store.transaction:StoreWriter.put_all", 2
+    second_page = "tembr.store.writer:StoreWriter.put_all", 2
     killed_at(*second_page, "restore", backup, data_dir=tmp_path / "data")
     assert list((tmp_path / "scratch").iterdir()) == []
     merged = restore(backup, Settings(data_dir=tmp_path / "data"))

@@ -10,9 +10,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from tembr.core.errors import TembrError
-from tembr.service.mirror import Mirror
-from tembr.store import schema, transaction
-from tests.support.speakers import contents, erase, fill, random_speaker
+from tembr.store import reader, schema
+from tests.support.speakers import contents, erase, fill, random_speaker, searched
 
 
 def test_migrations_give_the_schema_that_the_code_uses(open_store, database):
@@ -44,65 +43,71 @@ def test_a_speaker_comes_back_as_stored_and_a_failed_write_leaves_nothing(open_s
     assert contents(open_store(**database)) == {"a": expected}
 
 
+def size(store, customers):
+    return len(customers.current(store.state()))
+
+
 def test_search_equals_scoring_each_speaker_through_growth_and_deletion(
-    open_store, database, model
+    open_store, mirrors, database, model
 ):
     store = open_store(**database)
-    mirror, alive = Mirror(store), []
+    (rosters, customers), alive = mirrors(store), []
     for seed in range(3):
         alive += fill(store, 120, model.embedding_size, seed)
-        mirror.current()
+        customers.catch_up()
         for speaker in alive[::7]:
             erase(store, speaker)
         del alive[::7]
     probe = alive[5].voiceprint
-    expected = sorted(
-        ((model.score(probe, each.voiceprint), each.id) for each in alive), reverse=True
-    )
+    expected = sorted((-model.score(probe, each.voiceprint), each.id) for each in alive)
     for count in (3, 50):
-        found = mirror.current()[0].search(probe, count, None, 0.01)
-        assert [(each.score, each.speaker_id) for each in found.candidates] == expected[:count]
-    assert len(mirror.current()[0]) == len(alive)
+        found = searched(rosters, customers, probe, count)[:count]
+        assert [(-each.score, each.speaker_id) for each in found] == expected[:count]
+    assert size(store, customers) == len(alive)
 
 
-def test_catching_up_reads_only_what_changed(open_store, database, model, monkeypatch):
+def test_catching_up_reads_only_what_changed(open_store, mirrors, database, model, monkeypatch):
     store = open_store(**database)
     speakers = fill(store, 50, model.embedding_size)
-    mirror, read, parse = Mirror(open_store(**database)), [], transaction.voiceprint_from_bytes
+    (_, customers), read, parse = mirrors(open_store(**database)), [], reader.voiceprint_from_bytes
     fill(store, 2, model.embedding_size, seed=1)
     erase(store, speakers[0])
-    monkeypatch.setattr(
-        transaction, "voiceprint_from_bytes", lambda blob: read.append(1) or parse(blob)
+    monkeypatch.setattr(reader, "voiceprint_from_bytes", lambda blob: read.append(1) or parse(blob))
+    assert (size(store, customers), size(store, customers), len(read)) == (51, 51, 2)
+
+
+def test_a_later_writer_cannot_commit_before_an_earlier_one(open_store, mirrors, database, model):
+    slow, quick, numbers = open_store(**database), open_store(**database), model.embedding_size
+    (_, customers), overtaker = (
+        mirrors(quick),
+        threading.Thread(target=fill, args=(quick, 1, numbers)),
     )
-    assert (len(mirror.current()[0]), len(mirror.current()[0]), len(read)) == (51, 51, 2)
-
-
-def test_a_later_writer_cannot_commit_before_an_earlier_one(open_store, database, model):
-    slow, quick, size = open_store(**database), open_store(**database), model.embedding_size
-    mirror, overtaker = Mirror(quick), threading.Thread(target=fill, args=(quick, 1, size))
     with slow.writing() as writer:
-        writer.put(*random_speaker("slow", np.random.default_rng(9), size))
+        writer.put(*random_speaker("slow", np.random.default_rng(9), numbers))
         overtaker.start()
         overtaker.join(0.5)
-        assert len(mirror.current()[0]) == 0
+        assert size(quick, customers) == 0
     overtaker.join()
-    assert len(mirror.current()[0]) == 2
+    assert size(quick, customers) == 2
 
 
-def test_a_database_that_was_rolled_back_and_moved_on_is_read_again(open_store, tmp_path, model):
+def test_a_database_that_was_rolled_back_and_moved_on_is_read_again(
+    open_store, mirrors, tmp_path, model
+):
     store, path = open_store(data_dir=tmp_path), tmp_path / "tembr.db"
-    mirror = Mirror(store)
+    rosters, customers = mirrors(store)
     subprocess.run(["cp", path, tmp_path / "earlier"], check=True)
     [lost] = fill(store, 1, model.embedding_size)
-    assert mirror.current()[0].is_ready(lost.id)
+    assert size(store, customers) == 1
     with (
         closing(sqlite3.connect(tmp_path / "earlier")) as earlier,
         closing(sqlite3.connect(path)) as live,
     ):
         earlier.backup(live)
     kept = fill(open_store(data_dir=tmp_path), 3, model.embedding_size, seed=1)
-    assert len(mirror.current()[0]) == 3
-    assert all(mirror.current()[0].is_ready(speaker.id) for speaker in kept)
+    found = searched(rosters, customers, lost.voiceprint)
+    assert sorted(each.speaker_id for each in found) == [each.id for each in kept]
+    assert size(store, customers) == 3
 
 
 def test_a_sealed_record_moved_to_another_speaker_does_not_open(open_store, database):

@@ -1,5 +1,9 @@
 """Requests, for any httpx-like client."""
 
+import time
+
+from prometheus_client.parser import text_string_to_metric_families
+
 from tests.support.sounds import wav
 
 
@@ -23,6 +27,30 @@ def who(client, audio, **fields):
     response = ask(client, "/identify", audio, **fields)
     assert response.status_code == 200, response.text
     return response.json()["speaker_id"]
+
+
+def verify(client, speaker_id, audio, headers=None, **fields):
+    """`match`, or the reason for none."""
+    response = ask(client, "/verify", audio, headers, speaker_id=speaker_id, **fields)
+    assert response.status_code == 200, response.text
+    return response.json()["reason"] or response.json()["decision"]
+
+
+def metric(client, name, **labels):
+    families = text_string_to_metric_families(client.get("/metrics").text)
+    samples = (sample for family in families for sample in family.samples)
+    return sum(
+        each.value
+        for each in samples
+        if each.name == name and labels.items() <= each.labels.items()
+    )
+
+
+def until(condition):
+    give_up = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < give_up
+        time.sleep(0.01)
 
 
 def enrol_two(client):

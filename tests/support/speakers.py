@@ -1,32 +1,39 @@
 """Stored speakers made of random numbers, for tests that need many and no audio."""
 
 import time
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
+from tembr.core.model_file import ModelFile
 from tembr.core.sound.quality import Quality
 from tembr.core.spectrum.features import Spectra
+from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.core.voiceprint.voiceprint import Voiceprint, unit
+from tembr.service.arrivals import KeptVoiceprints
+from tembr.service.comparison import Comparer
 from tembr.store.records import StoredRecording, StoredSpeaker
-from tembr.store.transaction import Erasure
+
+
+@cache
+def built_in():
+    return VoiceprintModel(ModelFile.from_folder(None, "voiceprint"))
 
 
 def random_speaker(speaker_id, rng, size, recordings=2, centre=None):
     now, centre = time.time(), rng.standard_normal(size) if centre is None else centre
-    own = [
-        StoredRecording(
-            unit(centre + 0.5 * rng.standard_normal(size)).astype(np.float32),
-            Spectra(rng.random(50, np.float32), rng.random(100, np.float32)),
-            Quality(round(rng.uniform(3, 9), 2), 30.0, 0.0, 7700),
-            rng.bytes(32).hex(),
-            False,
-            now,
-            unit(rng.standard_normal((2, size), np.float32)),
+    graph_id, own = built_in().graph_id, []
+    for _ in range(recordings):
+        quality = Quality(round(rng.uniform(3, 9), 2), 30.0, 0.0, 7700)
+        embedding = unit(centre + 0.5 * rng.standard_normal(size)).astype(np.float32)
+        heard = Voiceprint.of(embedding, quality, unit(rng.standard_normal((2, size), np.float32)))
+        spectra = Spectra(rng.random(50, np.float32), rng.random(100, np.float32))
+        own.append(
+            StoredRecording({graph_id: heard}, spectra, quality, rng.bytes(32).hex(), False, now)
         )
-        for _ in range(recordings)
-    ]
-    joined = Voiceprint.joined([each.voiceprint for each in own])
-    return StoredSpeaker(speaker_id, int(rng.integers(2**62)), now, now, recordings, joined), own
+    speaker = StoredSpeaker.new(speaker_id, own, graph_id, now)
+    return replace(speaker, serial=int(rng.integers(2**62))), own
 
 
 def fill(store, count, size, seed=0):
@@ -39,7 +46,15 @@ def fill(store, count, size, seed=0):
 
 def erase(store, speaker):
     with store.writing() as writer:
-        writer.erase(Erasure(speaker.serial, writer.state.speaker_hash(speaker.id), time.time()))
+        writer.erase(writer.erasure_of(speaker, time.time()))
+
+
+def searched(rosters, customers, voiceprint, count=10**4):
+    """The candidates that a process's mirrors give for a voiceprint."""
+    roster = rosters.current()
+    comparer, probe = Comparer(roster, 0.01), KeptVoiceprints({built_in().graph_id: voiceprint})
+    gallery = customers.current(roster.state)
+    return comparer.candidates(probe, comparer.shortlisted(probe, gallery, count), len(gallery))
 
 
 def contents(store):
@@ -57,4 +72,5 @@ def traces(stored):
     """Pieces from along a speaker's records, as `contents` gives them."""
     embedding, recordings = stored
     numbers = [embedding, *(each.partition(b"\n")[2] for each in recordings)]
-    return [blob[start : start + 16] for blob in numbers for start in range(0, len(blob) - 16, 300)]
+    pieces = (blob[at : at + 16] for blob in numbers for at in range(0, len(blob) - 16, 300))
+    return [piece for piece in pieces if piece.count(0) < 4]  # a fingerprint's times are anyone's

@@ -22,6 +22,7 @@ from tembr.settings import MEGABYTE, Settings
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 # Monitoring must get through when the queue is full.
 _NEVER_QUEUED = {"/health", "/metrics"}
+_MOST_JSON_MB = 2
 
 
 class Limits:
@@ -38,14 +39,17 @@ class Limits:
 
 
 class _ParsedRequest(Request):
-    """Gives FastAPI the form that `FormParser` has read."""
+    """Gives FastAPI the form or the body that has been read within the limits."""
 
-    def __init__(self, request: Request, form: FormData) -> None:
+    def __init__(self, request: Request, content: Any) -> None:
         super().__init__(request.scope, request.receive)
-        self._parsed = form
+        self._content = content
 
     async def form(self, **_: object) -> FormData:  # type: ignore[override]
-        return self._parsed
+        return cast(FormData, self._content)
+
+    async def body(self) -> bytes:
+        return cast(bytes, self._content)
 
 
 class AdmittedRoute(APIRoute):
@@ -64,6 +68,8 @@ class AdmittedRoute(APIRoute):
                     parser = await stack.enter_async_context(_parser(form, request, limits))
                     content_type = request.headers.get("content-type", "")
                     request = _ParsedRequest(request, await parser.parse(content_type, chunks))
+                elif body:
+                    request = _ParsedRequest(request, await _json_body(request, chunks))
                 else:
                     await _require_no_body(chunks)
                 if self.path_format in _NEVER_QUEUED:
@@ -77,6 +83,17 @@ class AdmittedRoute(APIRoute):
 def _parser(form: type[BaseModel], request: Request, limits: Limits) -> aclosing[FormParser]:
     is_small = 0 < stated_bytes(request) <= MEGABYTE
     return aclosing(FormParser(form, limits.most_files, None if is_small else limits.spool_folder))
+
+
+async def _json_body(request: Request, chunks: AsyncIterator[bytes]) -> bytes:
+    if not request.headers.get("content-type", "").lower().startswith("application/json"):
+        raise TembrError("invalid_request", "Send JSON, with `Content-Type: application/json`.")
+    content = bytearray()
+    async for chunk in chunks:
+        content += chunk
+        if len(content) > _MOST_JSON_MB * MEGABYTE:
+            raise TembrError("body_too_large", f"A JSON body may hold {_MOST_JSON_MB} MB.")
+    return bytes(content)
 
 
 async def _require_no_body(chunks: AsyncIterator[bytes]) -> None:

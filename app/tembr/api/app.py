@@ -53,8 +53,8 @@ def create_app(settings: Settings) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service, app.state.limits = service, limits
-    app.state.readiness = Readiness(service.mirror)
-    app.state.metrics = Metrics(lambda: len(service.mirror.last_seen[0]))
+    app.state.readiness = Readiness(service.catch_up)
+    app.state.metrics = Metrics(service.speakers_by_model)
     for module in (voices, speakers, operations, page):
         app.include_router(module.router)
     problems.install(app)

@@ -9,8 +9,10 @@ from tembr import replies
 from tembr.api.workers import current_job
 from tembr.audio.reader import Upload
 from tembr.core.audio_options import AudioOptions, Encoding, Headerless
+from tembr.core.decisions import Kind
 from tembr.core.sound.speech import MAX_SPEECH_SECONDS, MIN_SPEECH_SECONDS
-from tembr.service.recognition import Probe
+from tembr.service.enrolment import Application
+from tembr.service.probes import Probe, Terms
 
 _MOST_NAME_CHARACTERS = 255
 _MOST_SECONDS = 10**9
@@ -45,10 +47,23 @@ class AudioForm(BaseModel):
         return AudioOptions(self.channel, self.start or 0, self.end, headerless)
 
 
-class EnrolForm(AudioForm):
+class ApplicationFields(BaseModel):
+    mode: replies.Mode = "create"
+    kind: Kind | None = Field(None, description="A customer unless set. Others take an admin key.")
+    force: bool | None = Field(None, description="Skip the voice checks. It takes an admin key.")
+    consent_reference: str | None = Field(
+        None, min_length=1, max_length=256, description="Your own record of the consent."
+    )
+
+    def application(self, speaker_id: str) -> Application:
+        return Application(
+            speaker_id, self.mode, self.kind, bool(self.force), self.consent_reference
+        )
+
+
+class EnrolForm(ApplicationFields, AudioForm):
     speaker_id: SpeakerId
     files: list[UploadFile] = Field(description="Recordings of this speaker alone.")
-    mode: replies.Mode = "create"
 
 
 class GenderForm(AudioForm):
@@ -56,8 +71,7 @@ class GenderForm(AudioForm):
     method: replies.GenderMethod = "fused"
 
 
-class ProbeForm(AudioForm):
-    file: UploadFile
+class TermsFields(BaseModel):
     false_accept_rate: float | None = Field(
         None, gt=0, le=1, description="Stricter than the service's, never looser.", examples=[0.01]
     )
@@ -69,9 +83,16 @@ class ProbeForm(AudioForm):
     )
 
     @property
+    def terms(self) -> Terms:
+        return Terms(self.false_accept_rate, self.min_speech_seconds or MIN_SPEECH_SECONDS)
+
+
+class ProbeForm(TermsFields, AudioForm):
+    file: UploadFile
+
+    @property
     def probe(self) -> Probe:
-        least_seconds = self.min_speech_seconds or MIN_SPEECH_SECONDS
-        return Probe(upload(self.file), self.audio, self.false_accept_rate, least_seconds)
+        return Probe(upload(self.file), self.audio, self.terms)
 
 
 class VerifyForm(ProbeForm):

@@ -68,7 +68,7 @@ def _require_described_parameters(
     if not operation and role is Role.ANYONE:
         return  # a page, and links to pages collect parameters on their way
     if "requestBody" in operation:
-        raise TembrError("invalid_request", "Send the fields in the form, not in the URL.")
+        raise TembrError("invalid_request", "Send the fields in the body, not in the URL.")
     known = [each["name"] for each in operation.get("parameters", ()) if each["in"] == "query"]
     for name in connection.query_params:
         if name not in known:

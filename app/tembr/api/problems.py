@@ -18,10 +18,13 @@ STATUSES: dict[Code, int] = {
     "forbidden": 403,
     "foreign_request": 403,
     "not_found": 404,
+    "unknown_recording": 404,
     "unknown_speaker": 404,
     "method_not_allowed": 405,
     "upload_timeout": 408,
+    "last_recording": 409,
     "needs_more_speech": 409,
+    "opted_out": 409,
     "speaker_exists": 409,
     "too_many_recordings": 409,
     "audio_too_long": 413,
@@ -36,8 +39,11 @@ STATUSES: dict[Code, int] = {
     "no_audio_stream": 422,
     "no_speech": 422,
     "no_such_channel": 422,
+    "several_voices": 422,
     "unreadable_audio": 422,
     "unsupported_rate": 422,
+    "watchlist": 422,
+    "too_many_attempts": 429,
     "internal_error": 500,
     "invalid_model": 503,
     "overloaded": 503,
@@ -56,6 +62,8 @@ def problem(error: TembrError, request_id: str, headers: Mapping[str, str] = {})
     members = {"title": status.phrase, "status": status, "code": error.code, "detail": error.detail}
     body = Problem.model_validate({**members, "request_id": request_id, **error.fields})
     headers = {**_HEADERS.get(status, {}), **headers}
+    if body.retry_after_seconds:
+        headers["Retry-After"] = str(body.retry_after_seconds)
     return Response(body.model_dump_json(exclude_none=True), status, headers, MEDIA_TYPE)
 
 
@@ -89,5 +97,7 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def missing(request: Request, error: HTTPException) -> Response:
-        """Gate has found a route, so this comes from the static files of /docs."""
-        return problem(no_such_path(), request.state.request_id)
+        """Gate has found a route, so this is a body that is not text, or a file of /docs."""
+        unreadable = TembrError("invalid_request", "The body is not JSON in UTF-8.")
+        refusal = unreadable if error.status_code == HTTPStatus.BAD_REQUEST else no_such_path()
+        return problem(refusal, request.state.request_id)

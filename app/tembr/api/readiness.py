@@ -1,18 +1,18 @@
 """Asks the database on behalf of `/health` and `/metrics`, which must answer when it hangs."""
 
 import asyncio
+from collections.abc import Callable
 
 from starlette.concurrency import run_in_threadpool
 
 from tembr.core.errors import TembrError
-from tembr.service.mirror import Mirror
 
 
 class Readiness:
     """Callers share the check that is under way, so together they hold one thread at most."""
 
-    def __init__(self, mirror: Mirror) -> None:
-        self._mirror = mirror
+    def __init__(self, catch_up: Callable[[], None]) -> None:
+        self._catch_up = catch_up
         self._check: asyncio.Task[TembrError | None] | None = None
 
     async def require(self, within_seconds: float) -> None:
@@ -28,7 +28,7 @@ class Readiness:
     def _fault(self) -> TembrError | None:
         """Returned and not raised, since every caller may have given up by now."""
         try:
-            self._mirror.current()
+            self._catch_up()
         except TembrError as fault:
             return fault
         return None

@@ -54,6 +54,7 @@ class RequestTracking:
         except ClientDisconnect:
             status = _CLIENT_LEFT
         except TembrError as refusal:
+            self._metrics.refusals.labels(state["route"], refusal.code).inc()
             if not status:
                 await problem(refusal, request_id)(scope, receive, stamped)
         except Exception:

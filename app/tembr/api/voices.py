@@ -10,7 +10,7 @@ from tembr.api.admitted_route import AdmittedRoute
 from tembr.api.dependencies import TAKES_KEY, TheCaller, TheKey, TheMetrics, TheService
 from tembr.api.forms import EnrolForm, GenderForm, IdentifyForm, VerifyForm, upload
 from tembr.api.problems import documented
-from tembr.service.recognition import Search
+from tembr.service.identification import Search
 
 router = APIRouter(
     route_class=AdmittedRoute,
@@ -25,7 +25,7 @@ router = APIRouter(
     status_code=201,
     response_description="A new speaker",
     responses={
-        200: {"model": replies.Speaker, "description": "A known speaker"},
+        200: {"model": replies.Enrolment, "description": "A known speaker"},
         **documented(409),
     },
 )
@@ -35,18 +35,20 @@ def enroll(
     service: TheService,
     key: TheKey,
     caller: TheCaller,
-) -> replies.Speaker:
+    metrics: TheMetrics,
+) -> replies.Enrolment:
     """Store a speaker's recordings, all or none. Twenty seconds of speech are advised."""
-    key.require(Role.ADMIN if form.mode == "replace" else Role.ENROL)
+    application = form.application(form.speaker_id)
+    key.require(Role.ADMIN if application.needs_admin else Role.ENROL)
     uploads = [upload(file) for file in form.files]
-    speaker, is_new = service.enrolment.enrol(
-        caller, form.speaker_id, uploads, form.mode, form.audio
-    )
+    speaker, is_new = service.enrolment.enrol(caller, application, uploads, form.audio)
+    if speaker.duplicate:
+        metrics.flags.labels("/enroll", "duplicate").inc()
     response.status_code = 201 if is_new else 200
     return speaker
 
 
-@router.post("/identify", responses=documented(404))
+@router.post("/identify", responses=documented(404, 429))
 def identify(
     form: Annotated[IdentifyForm, File()],
     service: TheService,
@@ -57,18 +59,18 @@ def identify(
     """Tell which enrolled speaker is speaking, if any."""
     key.require(Role.ADMIN if form.with_spectra else Role.QUERY)
     search = Search(form.top_k, form.candidates or None, form.method, form.with_spectra)
-    reply = service.recognition.identify(caller, form.probe, search)
-    metrics.decisions.labels("/identify", reply.decision).inc()
+    reply = service.identification.identify(caller, form.probe, search)
+    metrics.count("/identify", reply)
     return reply
 
 
-@router.post("/verify", responses=documented(404, 409))
+@router.post("/verify", responses=documented(404, 409, 429))
 def verify(
     form: Annotated[VerifyForm, File()], service: TheService, caller: TheCaller, metrics: TheMetrics
 ) -> replies.Verification:
     """Tell whether this is the speaker it claims to be."""
-    reply = service.recognition.verify(caller, form.speaker_id, form.probe)
-    metrics.decisions.labels("/verify", reply.decision).inc()
+    reply = service.verification.verify(caller, form.speaker_id, form.probe)
+    metrics.count("/verify", reply)
     return reply
 
 

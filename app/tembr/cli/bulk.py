@@ -7,12 +7,15 @@ from typing import Any
 
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponential
 
-from tembr.client import AudioFields, Client, ServiceError
+from tembr.client import Client, EnrolmentFields, ServiceError
 from tembr.manifest import Clip, by_speaker, read_manifest
 from tembr.progress import remark, track
 from tembr.replies import Speaker
 
-_BATCH_FILES = 50
+# As many as a request may hold, since later batches must each prove to be the speaker.
+_BATCH_FILES = 200
+# Sending fewer files would not help, or would get a fraudster in by their least typical one.
+_ABOUT_THE_SPEAKER = {"opted_out", "speaker_exists", "watchlist"}
 
 
 def _is_unavailable(error: BaseException) -> bool:
@@ -25,18 +28,18 @@ def _is_unavailable(error: BaseException) -> bool:
     stop=stop_after_attempt(6),
     reraise=True,
 )
-def _add(client: Client, clips: Sequence[Clip], audio: AudioFields) -> Speaker:
+def _add(client: Client, clips: Sequence[Clip], fields: EnrolmentFields) -> Speaker:
     """`add` counts a recording once, so both a retry and a second run are safe."""
-    return client.enroll(clips[0].speaker, [clip.path for clip in clips], mode="add", **audio)
+    return client.enroll(clips[0].speaker, [clip.path for clip in clips], mode="add", **fields)
 
 
 def _sent(
-    client: Client, clips: list[Clip], audio: AudioFields, refused: dict[str, str]
+    client: Client, clips: list[Clip], fields: EnrolmentFields, refused: dict[str, str]
 ) -> Iterator[Speaker]:
     given = len(clips)
     while clips:
         try:
-            yield _add(client, clips, audio)
+            yield _add(client, clips, fields)
             return
         except OSError as error:
             culprit = [str(clip.path) for clip in clips].index(str(error.filename))
@@ -45,9 +48,12 @@ def _sent(
             problem = error.problem
             if problem.status not in (409, 413, 422):
                 raise
+            if problem.code in _ABOUT_THE_SPEAKER:
+                refused.update({str(clip.path): error.cause for clip in clips})
+                return
             if len(clips) > 1 and (problem.status == 413 or problem.file_index is None):
                 for half in (clips[: len(clips) // 2], clips[len(clips) // 2 :]):
-                    yield from _sent(client, half, audio, refused)
+                    yield from _sent(client, half, fields, refused)
                 return
             if problem.code == "different_voice" and given > 1 and 2 * (len(clips) - 1) <= given:
                 # Going on would let the order of the files decide whose id this is.
@@ -59,7 +65,7 @@ def _sent(
         refused[str(clips.pop(culprit).path)] = cause
 
 
-def enrol_all(client: Client, source: Path, audio: AudioFields) -> list[dict[str, Any]]:
+def enrol_all(client: Client, source: Path, fields: EnrolmentFields) -> list[dict[str, Any]]:
     listed = read_manifest(source, must_exist=False)
     speakers = by_speaker([clip for clip in listed if clip.role != "probe"])
     if probes := sum(clip.role == "probe" for clip in listed):
@@ -69,12 +75,14 @@ def enrol_all(client: Client, source: Path, audio: AudioFields) -> list[dict[str
         result: dict[str, Any] = {"speaker_id": name, "status": "not_enrolled"}
         refused: dict[str, str] = {}
         for side, group in groupby(
-            own, lambda clip: audio.get("channel") if clip.channel is None else clip.channel
+            own, lambda clip: fields.get("channel") if clip.channel is None else clip.channel
         ):
             clips = list(group)
-            fields: AudioFields = {**audio, "channel": side}
+            own_fields: EnrolmentFields = {**fields, "channel": side}
             for start in range(0, len(clips), _BATCH_FILES):
-                for reply in _sent(client, clips[start : start + _BATCH_FILES], fields, refused):
+                for reply in _sent(
+                    client, clips[start : start + _BATCH_FILES], own_fields, refused
+                ):
                     result = reply.model_dump(mode="json", exclude={"recordings"})
         results.append({**result, "files_refused": len(refused), "refused": refused})
     for result in results:

@@ -6,7 +6,8 @@ from typing import cast
 
 import typer
 
-from tembr.cli import administer, calibrate, evaluate, pretrained, remote, train
+from tembr.cli import administer, calibrate, evaluate, manage, pretrained, remote, train
+from tembr.cli.connection import Failure
 from tembr.cli.exit_codes import ERROR
 from tembr.core.errors import TembrError
 
@@ -18,9 +19,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (administer, remote, evaluate, calibrate, train):
+for commands in (administer, remote, manage, evaluate, calibrate, train):
     app.add_typer(commands.app)
-remote.models.add_typer(pretrained.app)
+manage.models.add_typer(pretrained.app)
+manage.models.add_typer(administer.models)
 
 _EXTRAS = {"torch": "train", "onnx": "train", "huggingface_hub": "hub", "psycopg": "postgres"}
 
@@ -31,7 +33,7 @@ def _cause(error: Exception) -> str:
         return f"This needs the `{extra}` extra. In Tembr's folder, run: pip install '.[{extra}]'"
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-    if isinstance(error, TembrError | remote.Failure):
+    if isinstance(error, TembrError | Failure):
         return " ".join([str(error), *getattr(error, "__notes__", ())])
     return repr(error)
 

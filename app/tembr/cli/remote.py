@@ -1,58 +1,41 @@
-"""Commands that talk to a running service."""
+"""Commands that send audio to a running service."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from tembr.cli import exit_codes
+from tembr.cli.connection import (
+    LOCAL,
+    SPEAKER_COLUMNS,
+    AsCsv,
+    AsJson,
+    Failure,
+    Key,
+    Url,
+    connected,
+    show,
+)
 from tembr.core.audio_options import Encoding
+from tembr.core.decisions import Kind
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from tembr.client import AudioFields, Client
+    from tembr.client import AudioFields, EnrolmentFields
 
 app = typer.Typer()
-models = typer.Typer()
-app.add_typer(models, name="models")
 
-_LOCAL = "http://127.0.0.1:8000"
-Url = Annotated[str, typer.Option(envvar="TEMBR_URL", help="The service.")]
-Key = Annotated[str | None, typer.Option(envvar="TEMBR_KEY", help="Better set as TEMBR_KEY.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the replies as JSON.")]
-AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV for a spreadsheet.")]
 Channel = Annotated[int | None, typer.Option(help="The side of a call; 0 is the first.")]
 Start = Annotated[float | None, typer.Option(help="Hear each file from this second.")]
 End = Annotated[float | None, typer.Option(help="Hear each file up to this second.")]
 RawEncoding = Annotated[Encoding | None, typer.Option(help="Only for audio with no header.")]
 SampleRate = Annotated[int | None, typer.Option(help="In Hz, with --encoding.")]
 Rate = Annotated[float | None, typer.Option(help="Stricter than the service's own.")]
+LeastSpeech = Annotated[float | None, typer.Option(help="Less is too little to decide on.")]
 Files = Annotated[list[Path], typer.Argument(metavar="FILE...")]
-_SPEAKER_COLUMNS = ("speaker_id", "status", "speech_seconds", "needed_seconds", "recording_count")
-
-
-class Failure(Exception):
-    """The service refused, or could not be reached."""
-
-
-@contextmanager
-def _connected(url: str, key: str | None) -> Iterator["Client"]:
-    import httpx
-
-    from tembr.client import Client, ServiceError
-
-    try:
-        with Client(url, key) as client:
-            yield client
-    except ServiceError as error:
-        raise Failure(f"{error} ({error.problem.code})") from error
-    except httpx.LocalProtocolError as error:  # its message would quote the header
-        raise Failure("The key holds a character that HTTP cannot carry.") from error
-    except (httpx.TransportError, httpx.InvalidURL) as error:
-        raise Failure(f"No answer from {url}: {error}. Is `tembr serve` running there?") from error
 
 
 def _audio(
@@ -65,20 +48,6 @@ def _audio(
         "encoding": encoding,
         "sample_rate": sample_rate,
     }
-
-
-def _show(
-    results: Sequence[dict[str, Any]], columns: Sequence[str], as_json: bool, as_csv: bool
-) -> None:
-    from tembr.cli import output
-
-    rows = [[result.get(column) for column in columns] for result in results]
-    if as_json:
-        output.print_json(results)
-    elif as_csv:
-        output.print_csv(columns, rows)
-    elif rows:
-        output.print_table("", [column.replace("_", " ") for column in columns], rows)
 
 
 def _each(files: Sequence[Path], ask: Callable[[Path], "BaseModel"]) -> list[dict[str, Any]]:
@@ -108,9 +77,9 @@ def _finish(
     """`columns[1]` holds each file's outcome."""
     outcomes = [result.get(columns[1], "error") for result in results]
     if as_csv:
-        _show(results, [*columns, "error"], as_json, as_csv)
+        show(results, [*columns, "error"], as_json, as_csv)
     else:
-        _show(
+        show(
             [result for result in results if as_json or "error" not in result],
             columns,
             as_json,
@@ -130,24 +99,33 @@ def enroll(
     mode: Annotated[
         Literal["create", "add", "replace"] | None, typer.Option(help="[default: create]")
     ] = None,
+    kind: Annotated[Kind | None, typer.Option(help="[default: customer]")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Skip the voice checks.")] = False,
+    consent_reference: Annotated[str | None, typer.Option(help="Your record of it.")] = None,
     channel: Channel = None,
     start: Start = None,
     end: End = None,
     encoding: RawEncoding = None,
     sample_rate: SampleRate = None,
-    url: Url = _LOCAL,
+    url: Url = LOCAL,
     key: Key = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
 ) -> None:
     """Enrol SPEAKER from their recordings, or everyone in a manifest."""
     audio = _audio(channel, start, end, encoding, sample_rate)
+    fields: EnrolmentFields = {
+        "kind": kind,
+        "force": force,
+        "consent_reference": consent_reference,
+        **audio,
+    }
     if source and not speaker and mode in (None, "add"):
         from tembr.cli.bulk import enrol_all
 
-        with _connected(url, key) as client:
-            results = enrol_all(client, source, audio)
-        _show(results, (*_SPEAKER_COLUMNS, "files_refused"), as_json, as_csv)
+        with connected(url, key) as client:
+            results = enrol_all(client, source, fields)
+        show(results, (*SPEAKER_COLUMNS, "files_refused", "duplicate"), as_json, as_csv)
         raise typer.Exit(
             exit_codes.ERROR if any(each["refused"] for each in results) else exit_codes.DONE
         )
@@ -155,9 +133,9 @@ def enroll(
         raise Failure(
             "Give SPEAKER and one or more files, or else --from alone, which always adds."
         )
-    with _connected(url, key) as client:
-        reply = client.enroll(speaker, files, mode=mode or "create", **audio)
-    _show([reply.model_dump(mode="json")], _SPEAKER_COLUMNS, as_json, as_csv)
+    with connected(url, key) as client:
+        reply = client.enroll(speaker, files, mode=mode or "create", **fields)
+    show([reply.model_dump(mode="json")], (*SPEAKER_COLUMNS, "duplicate"), as_json, as_csv)
 
 
 @app.command()
@@ -169,19 +147,20 @@ def identify(
     ] = None,
     method: Literal["voiceprint", "spectrum", "spectrum_published"] = "voiceprint",
     false_accept_rate: Rate = None,
+    min_speech_seconds: LeastSpeech = None,
     channel: Channel = None,
     start: Start = None,
     end: End = None,
     encoding: RawEncoding = None,
     sample_rate: SampleRate = None,
-    url: Url = _LOCAL,
+    url: Url = LOCAL,
     key: Key = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
 ) -> None:
     """Tell who is speaking in each file."""
     audio = _audio(channel, start, end, encoding, sample_rate)
-    with _connected(url, key) as client:
+    with connected(url, key) as client:
         results = _each(
             files,
             lambda file: client.identify(
@@ -189,6 +168,7 @@ def identify(
                 top_k=top_k,
                 candidates=candidate or None,
                 false_accept_rate=false_accept_rate,
+                min_speech_seconds=min_speech_seconds,
                 method=method,
                 **audio,
             ),
@@ -200,34 +180,43 @@ def identify(
                 score=result["candidates"][0]["score"],
             )
     columns = ("file", "decision", "speaker_id", "closest", "score", "threshold", "speech_seconds")
-    _finish(results, columns, as_json, as_csv)
+    _finish(results, (*columns, "reason"), as_json, as_csv)
 
 
 @app.command()
 def verify(
     speaker: str,
     file: Path,
+    request_id: Annotated[str | None, typer.Option(help="The same again makes a retry.")] = None,
     false_accept_rate: Rate = None,
+    min_speech_seconds: LeastSpeech = None,
     channel: Channel = None,
     start: Start = None,
     end: End = None,
     encoding: RawEncoding = None,
     sample_rate: SampleRate = None,
-    url: Url = _LOCAL,
+    url: Url = LOCAL,
     key: Key = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
 ) -> None:
     """Tell whether FILE is SPEAKER."""
     audio = _audio(channel, start, end, encoding, sample_rate)
-    with _connected(url, key) as client:
+    with connected(url, key) as client:
         results = _each(
             [file],
-            lambda file: client.verify(speaker, file, false_accept_rate=false_accept_rate, **audio),
+            lambda file: client.verify(
+                speaker,
+                file,
+                false_accept_rate=false_accept_rate,
+                min_speech_seconds=min_speech_seconds,
+                request_id=request_id,
+                **audio,
+            ),
         )
     _finish(
         results,
-        ("file", "decision", "speaker_id", "score", "threshold", "speech_seconds"),
+        ("file", "decision", "speaker_id", "score", "threshold", "speech_seconds", "reason"),
         as_json,
         as_csv,
     )
@@ -242,52 +231,13 @@ def gender(
     end: End = None,
     encoding: RawEncoding = None,
     sample_rate: SampleRate = None,
-    url: Url = _LOCAL,
+    url: Url = LOCAL,
     key: Key = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
 ) -> None:
     """Tell whether each voice sounds male or female."""
     audio = _audio(channel, start, end, encoding, sample_rate)
-    with _connected(url, key) as client:
+    with connected(url, key) as client:
         results = _each(files, lambda file: client.gender(file, method=method, **audio))
     _finish(results, ("file", "gender", "confidence", "speech_seconds"), as_json, as_csv)
-
-
-@app.command()
-def speakers(
-    delete: Annotated[
-        str | None, typer.Option(metavar="SPEAKER", help="Erase this speaker instead.")
-    ] = None,
-    url: Url = _LOCAL,
-    key: Key = None,
-    as_json: AsJson = False,
-    as_csv: AsCsv = False,
-) -> None:
-    """List the enrolled speakers."""
-    from tembr.progress import remark
-
-    with _connected(url, key) as client:
-        if delete is not None:
-            client.delete(delete)
-            remark(f"Erased {delete}.")
-            return
-        results = [speaker.model_dump(mode="json") for speaker in client.speakers()]
-    if not results:
-        remark("No one is enrolled yet.")
-    _show(results, (*_SPEAKER_COLUMNS, "updated_at"), as_json, as_csv)
-
-
-@models.callback(invoke_without_command=True)
-def list_models(
-    context: typer.Context,
-    url: Url = _LOCAL,
-    key: Key = None,
-    as_json: AsJson = False,
-    as_csv: AsCsv = False,
-) -> None:
-    """List the service's models, or bring in a pretrained one."""
-    if context.invoked_subcommand is None:
-        with _connected(url, key) as client:
-            results = [model.model_dump(mode="json") for model in client.models()]
-        _show(results, ("name", "size_bytes", "fingerprint"), as_json, as_csv)

@@ -21,3 +21,7 @@ def speaker_id(text: str) -> str:
     else:
         return normal
     raise TembrError("invalid_speaker_id", f"The speaker id {cause}.")
+
+
+def unknown_speaker(name: str) -> TembrError:
+    return TembrError("unknown_speaker", f"No speaker has the id {name!r}. Enrol them first.")

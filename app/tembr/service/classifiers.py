@@ -12,8 +12,8 @@ from tembr.core.model_file import ModelFile
 from tembr.core.spectrum.features import SPECTRUM_METHODS, SpectrumMethod, SpectrumModel
 from tembr.core.spectrum.pairwise import PairwiseClassifiers
 from tembr.core.types import Floats
+from tembr.store.reader import CUSTOMERS, DatabaseState, StoreReader
 from tembr.store.store import Store
-from tembr.store.transaction import DatabaseState, StoreReader
 
 MOST_VOTERS = 32
 
@@ -41,7 +41,7 @@ class Classifiers:
     def files(self) -> list[ModelFile]:
         """The classifiers of the whole gallery, if it is small enough to have them."""
         with self._store.reading() as reader:
-            everyone = [speaker.id for speaker in reader.page(limit=MOST_VOTERS + 1)]
+            everyone = [speaker.id for speaker in reader.page("", MOST_VOTERS + 1, CUSTOMERS)]
         if not 2 <= len(everyone) <= MOST_VOTERS:
             return []
         fitted = (self.of_speakers(everyone, method) for method in SPECTRUM_METHODS)
@@ -82,7 +82,7 @@ class Classifiers:
 
 def _belongs_on_disk(reader: StoreReader, speakers: int) -> bool:
     """Files are not encrypted, and are kept of the whole gallery only."""
-    is_everyone = len(reader.page(limit=speakers + 1)) == speakers
+    is_everyone = len(reader.page("", speakers + 1, CUSTOMERS)) == speakers
     return is_everyone and speakers >= 2 and not reader.cipher.check
 
 

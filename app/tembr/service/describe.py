@@ -5,12 +5,19 @@ from datetime import UTC, datetime
 from typing import Any
 
 from tembr import replies
-from tembr.audio.reader import Recording
 from tembr.core.model_file import ModelFile
 from tembr.core.sound.quality import Quality
 from tembr.core.voiceprint.verdict import Candidate
 from tembr.core.voiceprint.voiceprint import MIN_ENROLMENT_SECONDS
+from tembr.core.voiceprint.voices import Voices
+from tembr.service.attempts import Attempts
+from tembr.service.hearing import Heard
+from tembr.store.reader import DatabaseState
 from tembr.store.records import StoredRecording, StoredSpeaker
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
 
 
 def status(ready: bool) -> replies.Status:
@@ -21,13 +28,25 @@ def quality(measured: Quality) -> replies.Quality:
     return replies.Quality.model_validate(measured, from_attributes=True)
 
 
-def heard(recording: Recording, model: ModelFile) -> dict[str, Any]:
+def voices(found: Voices) -> list[replies.Voice]:
+    return [
+        replies.Voice(
+            segments=list(each.speech.segments),
+            speech_seconds=each.speech.seconds,
+            is_staff=each in found.staff,
+        )
+        for each in (*found.callers, *found.staff)
+    ]
+
+
+def heard(probe: Heard, model: ModelFile) -> dict[str, Any]:
     """The fields of `replies.Heard`."""
     return {
-        "speech_seconds": recording.speech.seconds,
-        "quality": quality(recording.speech.quality),
-        "truncated": recording.truncated,
-        "channel": recording.speech.channel,
+        "speech_seconds": probe.speech.seconds,
+        "quality": quality(probe.speech.quality),
+        "truncated": probe.recording.truncated,
+        "channel": probe.speech.channel,
+        "voices": voices(probe.voices),
         "model": model.fingerprint,
     }
 
@@ -38,39 +57,67 @@ def candidate(found: Candidate, votes: int | None) -> replies.Candidate:
     )
 
 
-def summary(stored: StoredSpeaker) -> replies.SpeakerSummary:
-    seconds = stored.voiceprint.speech_seconds
+def summary(
+    stored: StoredSpeaker, state: DatabaseState, attempts: Attempts
+) -> replies.SpeakerSummary:
+    seconds, standing = stored.voiceprint.speech_seconds, stored.standing
+    locked_until = attempts.locked_until(standing)
     return replies.SpeakerSummary(
         speaker_id=stored.id,
+        kind=stored.kind,
         status=status(stored.voiceprint.ready),
         speech_seconds=seconds,
         needed_seconds=round(max(MIN_ENROLMENT_SECONDS - seconds, 0), 2),
         recording_count=stored.recordings,
-        created_at=datetime.fromtimestamp(stored.created_at, UTC),
-        updated_at=datetime.fromtimestamp(stored.updated_at, UTC),
+        created_at=moment(stored.created_at),
+        updated_at=moment(stored.updated_at),
+        last_matched_at=moment(standing.matched_at) if standing.matched_at else None,
+        failed_attempts=standing.failures,
+        locked_until=moment(locked_until) if locked_until else None,
+        consent_reference=stored.consent_reference,
+        model=state.models[stored.graph_id],
     )
 
 
-def speaker(stored: StoredSpeaker, recordings: Sequence[StoredRecording]) -> replies.Speaker:
+def speaker(
+    stored: StoredSpeaker,
+    recordings: Sequence[StoredRecording],
+    state: DatabaseState,
+    attempts: Attempts,
+) -> replies.Speaker:
     described = [
         replies.Recording(
+            recording_id=stored.recording_id(each),
             speech_seconds=each.quality.speech_seconds,
             quality=quality(each.quality),
             truncated=each.truncated,
-            created_at=datetime.fromtimestamp(each.created_at, UTC),
-            file_index=None,
-            file_name=None,
-            channel=None,
+            created_at=moment(each.created_at),
+            from_login=each.from_login,
         )
         for each in recordings
     ]
-    return replies.Speaker(**dict(summary(stored)), recordings=described)
+    return replies.Speaker(**dict(summary(stored, state, attempts)), recordings=described)
+
+
+def _title(file: ModelFile) -> str:
+    provenance = file.header.get("provenance", {})
+    trained = f"Tembr's own, format {file.header['format_version']}"
+    return str(file.header.get("title") or provenance.get("graph") or trained)
+
+
+def in_a_line(file: ModelFile) -> str:
+    """A voiceprint model's name, and how accurate it is."""
+    measured = file.header.get("measured", {})
+    clean = measured.get("conditions", {}).get("clean")
+    accuracy = f"; equal error rate {clean['eer']:.1%} on {measured['on']}" if clean else ""
+    return f"{file.fingerprint[:12]} ({_title(file)}{accuracy})"
 
 
 def model(file: ModelFile) -> replies.Model:
     name = file.header.get("name", file.header["kind"])
     return replies.Model(
         name=name,
+        title=_title(file),
         kind=file.header["kind"],
         file=f"{name}.npz",
         fingerprint=file.fingerprint,

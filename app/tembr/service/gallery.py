@@ -1,43 +1,19 @@
-"""The enrolled speakers as one matrix, searched exactly."""
+"""Speakers in memory, from whom a search takes the few that are worth scoring exactly."""
 
-import heapq
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from tembr.core.errors import TembrError
 from tembr.core.types import Floats, Integers, Mask
-from tembr.core.voiceprint.calibration import Calibration, Threshold
 from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.core.voiceprint.scoring import NormalisedVoiceprints
-from tembr.core.voiceprint.unfamiliar import SAMPLE_SPEAKERS, GallerySample, threshold_rises
-from tembr.core.voiceprint.verdict import Candidate
 from tembr.core.voiceprint.voiceprint import Voiceprint
+from tembr.core.voiceprint.voices import HasVoiceprints
 from tembr.service.shared_lock import SharedLock
 from tembr.store.records import StoredSpeaker
 
 _SAMPLE_STRIDE = 64
-
-
-@dataclass(frozen=True)
-class Found:
-    candidates: list[Candidate]  # best first
-    threshold: Threshold  # the calibration's, for as many speakers as were searched
-    model: VoiceprintModel  # the one that gave both
-
-
-@dataclass(frozen=True)
-class _Sample:
-    speakers: GallerySample
-    calibration: Calibration
-    last_serial: float  # a change to a higher serial leaves the sample as it is
-
-
-def unknown_speaker(speaker_id: str) -> TembrError:
-    return TembrError("unknown_speaker", f"No speaker has the id {speaker_id!r}. Enrol them first.")
 
 
 def _highest(scores: Floats, count: int) -> Integers:
@@ -65,125 +41,80 @@ def _with_room(column: Any, rows: int) -> Any:
     return larger
 
 
-class Gallery:
-    """Belongs to one graph and scorer. `model` may be replaced by one with other thresholds."""
+class SearchIndex:
+    """The speakers of one model. It keeps the calibration that it began with, to rank them."""
 
-    def __init__(self, model: VoiceprintModel, expected_speakers: int = 0) -> None:
-        self.model = model
-        self._lock = SharedLock()
-        self._ids: list[str] = []
-        self._serials: list[int] = []
-        self._row_of_id: dict[str, int] = {}
-        self._row_of_serial: dict[int, int] = {}
-        self._prints, self._ready = model.normalised([]), np.zeros(0, bool)
-        self._make_room(expected_speakers)
-        self._without_decoys: set[int] = set()  # serials
-        self._sample: _Sample | None = None
+    def __init__(self, model: VoiceprintModel) -> None:
+        self.model, self._lock, self._count = model, SharedLock(), 0
+        self._columns = self._columns_of([])
 
     def __len__(self) -> int:
-        return len(self._ids)
+        return self._count
 
-    def _make_room(self, rows: int) -> None:
-        columns = (_with_room(column, rows) for column in self._prints[: len(self)].columns)
-        self._prints = NormalisedVoiceprints(*columns)
-        self._ready = _with_room(self._ready[: len(self)], rows)
+    def _columns_of(self, speakers: Sequence[StoredSpeaker]) -> list[Any]:
+        return [
+            np.array([each.serial for each in speakers], np.int64),
+            np.array([each.voiceprint.ready for each in speakers], bool),
+            *self.model.normalised([each.voiceprint for each in speakers]).columns,
+        ]
 
     def update(self, removed_serials: Sequence[int], added: Sequence[StoredSpeaker]) -> None:
-        prints = self.model.normalised([speaker.voiceprint for speaker in added])
-        changed = [*removed_serials, *(speaker.serial for speaker in added)]
+        new = self._columns_of(added)
         with self._lock.alone():
-            if self._sample and any(serial <= self._sample.last_serial for serial in changed):
-                self._sample = None
-            self._without_decoys.difference_update(removed_serials)
-            for serial in removed_serials:
-                if serial in self._row_of_serial:
-                    self._remove(self._row_of_serial[serial])
-            self._append(added, prints)
+            removed = np.isin(self._columns[0][: len(self)], removed_serials)
+            for row in np.flatnonzero(removed)[::-1]:
+                # The last row takes its place, so that no others need to move.
+                self._count -= 1
+                for column in self._columns:
+                    column[row], column[len(self)] = column[len(self)], 0
+            start, end = len(self), len(self) + len(added)
+            if end > len(self._columns[0]):
+                self._columns = [_with_room(column[:start], end) for column in self._columns]
+            for column, values in zip(self._columns, new, strict=True):
+                column[start:end] = values
+            self._count = end
 
-    def _remove(self, row: int) -> None:
-        """The last row takes its place, so the cost does not grow with the gallery."""
-        last = len(self) - 1
-        self._row_of_id[self._ids[last]] = self._row_of_serial[self._serials[last]] = row
-        del self._row_of_id[self._ids[row]], self._row_of_serial[self._serials[row]]
-        lists: tuple[list[Any], ...] = (self._ids, self._serials)
-        for column in lists:
-            column[row] = column[last]
-            column.pop()
-        for array in (*self._prints.columns, self._ready):
-            array[row] = array[last]
-            array[last] = 0
+    def shortlist(self, probe: Voiceprint, count: int) -> list[int]:
+        """The serials of the best."""
+        probes = self.model.normalised([probe])
+        with self._lock.shared():
+            serials, ready, *prints = (column[: len(self)] for column in self._columns)
+            scores = self.model.calibration.scorer.scores(probes, NormalisedVoiceprints(*prints))
+            return list(serials[_best(scores[0], ready, count)].tolist())
 
-    def _append(self, speakers: Sequence[StoredSpeaker], prints: NormalisedVoiceprints) -> None:
-        start, end = len(self), len(self) + len(speakers)
-        if end > len(self._prints):
-            self._make_room(end)
-        for column, values in zip(self._prints.columns, prints.columns, strict=True):
-            column[start:end] = values
-        for row, speaker in enumerate(speakers, start):
-            self._row_of_id[speaker.id] = self._row_of_serial[speaker.serial] = row
-            self._ids.append(speaker.id)
-            self._serials.append(speaker.serial)
-            self._ready[row] = speaker.voiceprint.ready
-            if speaker.voiceprint.decoys is None:
-                self._without_decoys.add(speaker.serial)
 
-    def _sampled(self, calibration: Calibration) -> GallerySample:
-        """Serials are random and stored, so the lowest are a fair sample, alike on all replicas."""
-        sample = self._sample
-        if sample is None or sample.calibration is not calibration:
-            serials = heapq.nsmallest(SAMPLE_SPEAKERS, self._serials)
-            rows = [
-                row for row in map(self._row_of_serial.__getitem__, serials) if self._ready[row]
-            ]
-            in_order = np.array(sorted(rows, key=self._ids.__getitem__), int)
-            sample = self._sample = _Sample(
-                GallerySample.of(calibration, self._prints[in_order]),
-                calibration,
-                serials[-1] if len(serials) == SAMPLE_SPEAKERS else math.inf,
-            )
-        return sample.speakers
+class Gallery:
+    """The speakers of one kind, with an index for each model. One thread at a time updates it."""
 
-    def search(
+    def __init__(self) -> None:
+        self._indexes: dict[str, SearchIndex] = {}
+
+    def __len__(self) -> int:
+        return sum(self.sizes().values())
+
+    def sizes(self) -> dict[str, int]:
+        return {graph_id: len(index) for graph_id, index in self._indexes.items()}
+
+    def update(
         self,
-        probe: Voiceprint | None,
-        count: int,
-        among: Sequence[str] | None,
-        false_accept_rate: float,
-    ) -> Found:
-        """The best `count`. No probe gives no candidates."""
-        model = self.model  # read once, so that an answer never mixes two
-        calibration, probes = model.calibration, model.normalised([probe] if probe else [])
-        with self._lock.shared():
-            rows = None if among is None else np.unique([self._row(name) for name in among])
-            chosen = slice(len(self)) if rows is None else rows
-            searched, ready = self._prints[chosen], self._ready[chosen]
-            threshold = calibration.impostors.threshold(false_accept_rate, max(len(searched), 1))
-            if probe is None:
-                return Found([], threshold, model)
-            best = _best(calibration.scorer.scores(probes, searched)[0], ready, count)
-            scores = calibration.scorer.exact(probes, searched[best])[0].tolist()
-            findings = self._sampled(calibration).findings(calibration, probes)
-            rises = threshold_rises(calibration, probes, searched[best], findings)[0].tolist()
-            found = (best if rows is None else rows[best]).tolist()
-            candidates = [
-                Candidate(self._ids[row], score, threshold.raised(rise), bool(self._ready[row]))
-                for row, score, rise in zip(found, scores, rises, strict=True)
-            ]
-        candidates.sort(key=lambda each: (-each.score, each.speaker_id))
-        return Found(candidates, threshold, model)
+        removed_serials: Sequence[int],
+        added: Sequence[StoredSpeaker],
+        models: Mapping[str, VoiceprintModel],
+    ) -> None:
+        known = self._indexes
+        self._indexes = {
+            graph_id: known[graph_id] if graph_id in known else SearchIndex(model)
+            for graph_id, model in models.items()
+        }
+        for graph_id, index in self._indexes.items():
+            own = [each for each in added if each.graph_id == graph_id]
+            if own or (removed_serials and len(index)):
+                index.update(removed_serials, own)
 
-    def lacks_decoys(self, among: Sequence[str] | None) -> bool:
-        """Whether any of these speakers was enrolled before decoys were kept."""
-        with self._lock.shared():
-            if among is None:
-                return bool(self._without_decoys)
-            return any(self._serials[self._row(name)] in self._without_decoys for name in among)
-
-    def is_ready(self, speaker_id: str) -> bool:
-        with self._lock.shared():
-            return bool(self._ready[self._row(speaker_id)])
-
-    def _row(self, speaker_id: str) -> int:
-        if speaker_id not in self._row_of_id:
-            raise unknown_speaker(speaker_id)
-        return self._row_of_id[speaker_id]
+    def shortlist(self, probe: HasVoiceprints, count: int) -> list[int]:
+        """The serials of the best under each model."""
+        return [
+            serial
+            for index in filter(None, self._indexes.values())
+            for serial in index.shortlist(probe.voiceprint(index.model), count)
+        ]

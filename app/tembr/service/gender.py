@@ -6,19 +6,24 @@ from tembr import replies
 from tembr.audio.reader import AudioReader, Upload
 from tembr.core.audio_options import AudioOptions
 from tembr.core.gender.model import MIN_GENDER_SECONDS, FusedModel, Verdict, code_evidence
-from tembr.service import describe
+from tembr.core.voiceprint.model import VoiceprintModel
+from tembr.service import describe, hearing
+from tembr.service.roster import RosterMirror
 
 
 @dataclass(frozen=True)
 class Gender:
     reader: AudioReader
+    network: VoiceprintModel
+    rosters: RosterMirror
     fused: FusedModel
 
     def answer(
         self, upload: Upload, method: replies.GenderMethod, audio: AudioOptions
     ) -> replies.GenderAnswer:
         [recording] = self.reader.read([upload], audio)
-        speech, coder = recording.speech, self.fused.coder
+        probe = hearing.heard(recording, self.network, self.rosters.last_seen)
+        speech, coder = probe.speech, self.fused.coder
         if speech.seconds < MIN_GENDER_SECONDS:
             verdict = Verdict.from_log_odds(0)
         elif method == "codes":
@@ -31,5 +36,5 @@ class Gender:
             gender=verdict.gender,
             confidence=verdict.confidence,
             method=method,
-            **describe.heard(recording, coder.file if method == "codes" else self.fused.file),
+            **describe.heard(probe, coder.file if method == "codes" else self.fused.file),
         )

@@ -22,6 +22,7 @@ from tembr.core.voiceprint.unfamiliar import (
 )
 from tembr.core.voiceprint.voiceprint import Voiceprint
 from tembr.store.database import LONG_WAIT_SECONDS
+from tembr.store.reader import SpeakerFilter
 from tembr.store.store import Store
 
 MOST_SPEAKERS = 5000
@@ -72,24 +73,27 @@ def _unrefitted(file: ModelFile) -> ModelFile:
     return ModelFile.pack("voiceprint", header, file.arrays)
 
 
-def _sample(store: Store) -> tuple[list[Voiceprint], list[Voiceprint]]:
-    """Each sampled speaker's voiceprint, and one of their recordings to stand for a call."""
-    rng = random.Random(0)
-    names = [speaker.id for page in store.pages() for speaker in page]
+def _sample(store: Store, graph_id: str) -> tuple[list[Voiceprint], list[Voiceprint]]:
+    """Each sampled customer's voiceprint, and one of their recordings to stand for a call."""
+    rng, customers = random.Random(0), SpeakerFilter(kind="customer", graph_ids=[graph_id])
+    names = [speaker.id for page in store.pages(customers) for speaker in page]
     names = rng.sample(names, min(len(names), MOST_SPEAKERS))
     enrolled, probes = [], []
     for start in range(0, len(names), _BATCH_SPEAKERS):
         with store.reading() as reader:
             speakers = reader.with_ids(names[start : start + _BATCH_SPEAKERS])
+            speakers = [speaker for speaker in speakers if speaker.graph_id == graph_id]
             enrolled += [speaker.voiceprint for speaker in speakers]
-            probes += [rng.choice(own).voiceprint for own in reader.recordings_of(speakers)]
+            for own in reader.recordings_of(speakers):
+                heard = [each for each in own if graph_id in each.voiceprints]
+                probes.append(rng.choice(heard).voiceprints[graph_id])
     return enrolled, probes
 
 
 def _impostor_margins(store: Store, model: VoiceprintModel) -> Floats:
     """(voices, voices − 1): each score, less the rise that the service would give its threshold."""
     calibration = model.calibration
-    enrolled, probes = map(model.normalised, _sample(store))
+    enrolled, probes = map(model.normalised, _sample(store, model.graph_id))
     # Ids that share a voice are no impostors to each other.
     distinct = np.sort(np.unique(voice_numbers(calibration, enrolled), return_index=True)[1])
     enrolled, probes = enrolled[distinct], probes[distinct]

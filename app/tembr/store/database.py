@@ -4,8 +4,9 @@ import logging
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Literal
 
 import sqlalchemy as sa
 
@@ -16,6 +17,7 @@ from tembr.core.waiting import before_waiting
 # For one lock or one statement: while a caller waits, and for a start or a command.
 WAIT_SECONDS = 4.0
 LONG_WAIT_SECONDS = 60.0
+Access = Literal["read", "note", "write"]
 _log = logging.getLogger(__name__)
 _log.addHandler(logging.NullHandler())  # a command has no log, and prints the refusal's note
 
@@ -43,6 +45,7 @@ def holding(lock: threading.Lock, purpose: str, wait_seconds: Seconds) -> Iterat
 class Database(ABC):
     engine: sa.Engine
     data_dir: Path | None = None  # a folder of Tembr's own, as private as the database
+    _one_writer = True
 
     def __init__(self) -> None:
         # Threads queue here, which is fairer and quicker than polling the database's own lock.
@@ -55,9 +58,7 @@ class Database(ABC):
         return self.engine.connect()
 
     @abstractmethod
-    def _begin(
-        self, connection: sa.Connection, wait_seconds: Seconds, *, writing: bool
-    ) -> None: ...
+    def _begin(self, connection: sa.Connection, wait_seconds: Seconds, access: Access) -> None: ...
 
     @contextmanager
     def _connected(self) -> Iterator[sa.Connection]:
@@ -73,16 +74,28 @@ class Database(ABC):
     def reading(self, wait_seconds: Seconds = WAIT_SECONDS) -> Iterator[sa.Connection]:
         """Every statement sees the same moment. Keep it short: on SQLite it holds up erasures."""
         with self._connected() as connection:
-            self._begin(connection, wait_seconds, writing=False)
+            self._begin(connection, wait_seconds, "read")
             yield connection
 
     @contextmanager
     def writing(self, wait_seconds: Seconds = WAIT_SECONDS) -> Iterator[sa.Connection]:
         """One writer at a time, across all processes. The change is durable when the block ends."""
         with holding(self._writer, "write", wait_seconds), self._connected() as connection:
-            self._begin(connection, wait_seconds, writing=True)
+            self._begin(connection, wait_seconds, "write")
             yield connection
             connection.commit()
+
+    @contextmanager
+    def noting(self, wait_seconds: Seconds = WAIT_SECONDS) -> Iterator[sa.Connection]:
+        """For what requests leave behind. A server takes many at once, beside a writer."""
+        turn = holding(self._writer, "write", wait_seconds) if self._one_writer else nullcontext()
+        with turn, self._connected() as connection:
+            self._begin(connection, wait_seconds, "note")
+            yield connection
+            connection.commit()
+
+    def stop_notes(self, connection: sa.Connection) -> None:  # noqa: B027 (one writer has already)
+        """Waits for those under way, and keeps others out until this writer's commit."""
 
     def start_log(self) -> None:  # noqa: B027 (a server has its log already)
         """Lets readers and a writer work side by side from now on."""

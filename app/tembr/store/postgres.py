@@ -7,9 +7,9 @@ import sqlalchemy as sa
 import tenacity
 
 from tembr.core.types import Seconds
-from tembr.store.database import LONG_WAIT_SECONDS, WAIT_SECONDS, Database
+from tembr.store.database import LONG_WAIT_SECONDS, WAIT_SECONDS, Access, Database
 
-_WRITER_LOCK = int.from_bytes(b"tembr")
+_WRITER_LOCK, _NOTES_LOCK = int.from_bytes(b"tembr"), int.from_bytes(b"tembr n")
 # A replica that freezes while it holds the lock must not stop the others for ever.
 _IDLE_WRITER_SECONDS = 20
 # A server that is alive ends the wait first, and says why.
@@ -38,6 +38,8 @@ def _table_is_in_use(error: BaseException) -> bool:
 
 
 class Postgres(Database):
+    _one_writer = False
+
     def __init__(self, url: sa.URL) -> None:
         super().__init__()
         patience = {"connect_timeout": f"{WAIT_SECONDS:.0f}", "keepalives_idle": "10"}
@@ -62,22 +64,26 @@ class Postgres(Database):
         if driver:
             driver.wait_seconds = WAIT_SECONDS
 
-    def _begin(self, connection: sa.Connection, wait_seconds: Seconds, *, writing: bool) -> None:
+    def _begin(self, connection: sa.Connection, wait_seconds: Seconds, access: Access) -> None:
         driver = connection.connection.driver_connection
         assert isinstance(driver, _ImpatientConnection)
         driver.wait_seconds = wait_seconds
         limit = f"SET LOCAL statement_timeout = {round(wait_seconds * 1000)}"
-        if not writing:
+        if access == "read":
             connection.exec_driver_sql(f"BEGIN ISOLATION LEVEL REPEATABLE READ; {limit}")
             return
+        lock = f"lock({_WRITER_LOCK})" if access == "write" else f"lock_shared({_NOTES_LOCK})"
         # Whatever the server's defaults: see what the last writer did, and wait for the disk.
         connection.exec_driver_sql(
             f"BEGIN ISOLATION LEVEL READ COMMITTED; {limit};"
             "SELECT set_config('synchronous_commit', 'on', true)"
             " WHERE current_setting('synchronous_commit') = 'off';"
             f"SET LOCAL idle_in_transaction_session_timeout = '{_IDLE_WRITER_SECONDS}s';"
-            f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})"
+            f"SELECT pg_advisory_xact_{lock}"
         )
+
+    def stop_notes(self, connection: sa.Connection) -> None:
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_NOTES_LOCK})")
 
     def compact(self, tables: list[sa.Table]) -> None:
         for table in tables:

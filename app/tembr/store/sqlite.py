@@ -17,7 +17,7 @@ import tenacity
 
 from tembr.core.errors import TembrError
 from tembr.core.types import Seconds
-from tembr.store.database import LONG_WAIT_SECONDS, Database, unavailable
+from tembr.store.database import LONG_WAIT_SECONDS, Access, Database, unavailable
 
 DATABASE_NAME = "tembr.db"
 # A checkpoint keeps writers out while it waits for readers, so it waits briefly and tries again.
@@ -40,7 +40,7 @@ def _prepared(connection: sa.Connection, wait_seconds: Seconds) -> sqlite3.Conne
     driver.execute(f"PRAGMA busy_timeout={round(wait_seconds * 1000)}")
     # Not on connecting, since these can wait for a lock too.
     if "prepared" not in connection.info:
-        for pragma in ("synchronous=EXTRA", "secure_delete=ON", "foreign_keys=ON"):
+        for pragma in ("secure_delete=ON", "foreign_keys=ON"):
             driver.execute(f"PRAGMA {pragma}")
         connection.info["prepared"] = True
     return driver
@@ -53,9 +53,12 @@ def _opened(path: Path) -> sqlite3.Connection:
 
 
 class _Sqlite(Database):
-    def _begin(self, connection: sa.Connection, wait_seconds: Seconds, *, writing: bool) -> None:
-        _prepared(connection, wait_seconds)
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
+    def _begin(self, connection: sa.Connection, wait_seconds: Seconds, access: Access) -> None:
+        driver = _prepared(connection, wait_seconds)
+        if access != "read":
+            # A note outlasts a crash of the process. It reaches the disk with the next checkpoint.
+            driver.execute(f"PRAGMA synchronous={'NORMAL' if access == 'note' else 'EXTRA'}")
+        connection.exec_driver_sql("BEGIN" if access == "read" else "BEGIN IMMEDIATE")
 
     def compact(self, tables: list[sa.Table]) -> None:
         with self._connected() as connection:
@@ -145,7 +148,7 @@ class NamelessSqlite(_Sqlite):
         self._driver.execute("PRAGMA journal_mode=MEMORY")
         return self._driver
 
-    def _begin(self, connection: sa.Connection, wait_seconds: Seconds, *, writing: bool) -> None:
+    def _begin(self, connection: sa.Connection, wait_seconds: Seconds, access: Access) -> None:
         # It has one user, and no crash to survive.
         _prepared(connection, wait_seconds).execute("PRAGMA synchronous=OFF")
         connection.exec_driver_sql("BEGIN")

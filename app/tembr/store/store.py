@@ -15,14 +15,17 @@ from tembr.store.cipher import Cipher
 from tembr.store.classifier_cache import ClassifierCache
 from tembr.store.database import LONG_WAIT_SECONDS, WAIT_SECONDS, Database
 from tembr.store.migrations import is_newest, migrate
-from tembr.store.records import StoredSpeaker
-from tembr.store.sqlite import SqliteFile
-from tembr.store.transaction import (
+from tembr.store.notes import NoteWriter
+from tembr.store.reader import (
+    EVERYONE,
     HASH_SECRET_OWNER,
     DatabaseState,
+    SpeakerFilter,
     StoreReader,
-    StoreWriter,
 )
+from tembr.store.records import StoredSpeaker
+from tembr.store.sqlite import SqliteFile
+from tembr.store.writer import StoreWriter
 
 _MIGRATION_SECONDS = 10 * LONG_WAIT_SECONDS
 
@@ -105,16 +108,21 @@ class Store:
         with self.database.reading(wait_seconds) as connection:
             yield StoreReader(connection, self._ciphers)
 
-    def pages(self) -> Iterator[list[StoredSpeaker]]:
-        """Everyone, in a transaction for each page: one long reader would hold up erasures."""
+    def pages(self, wanted: SpeakerFilter = EVERYONE) -> Iterator[list[StoredSpeaker]]:
+        """In a transaction for each page: one long reader would hold up erasures."""
         after = ""
         while True:
             with self.reading() as reader:
-                page = reader.page(after)
+                page = reader.page(after, wanted=wanted)
             if not page:
                 return
             yield page
             after = page[-1].id
+
+    @contextmanager
+    def noting(self, wait_seconds: Seconds = WAIT_SECONDS) -> Iterator[NoteWriter]:
+        with self.database.noting(wait_seconds) as connection:
+            yield NoteWriter(connection, self._ciphers)
 
     @contextmanager
     def writing(self, wait_seconds: Seconds = WAIT_SECONDS) -> Iterator[StoreWriter]:

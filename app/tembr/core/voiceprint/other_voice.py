@@ -7,12 +7,12 @@ import numpy as np
 from tembr.core.types import Mask
 from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.core.voiceprint.voiceprint import Voiceprint
+from tembr.core.voiceprint.voices import Voice
 
 # The evidence must favour two voices by about 150 to 1. Any less refuses over 1% of the training
 # corpus's three-clip accounts under a pretrained model.
 _BATCH_SCORE = -5.0
-# An addition faces one comparison, where a batch faces many.
-_ADDITION_SCORE = -3.5
+_STRETCH_SECONDS, _STRETCH_SCORE = 2.0, -1.0
 _FRAGMENT_SECONDS, _FRAGMENT_SCORE = 1.5, 1.0
 
 
@@ -43,10 +43,20 @@ def other_voice(model: VoiceprintModel, batch: Sequence[Voiceprint]) -> int | No
     return (1 if len(batch) == 2 else index) if score < _BATCH_SCORE else None
 
 
-def may_join(model: VoiceprintModel, new: Voiceprint, known: Voiceprint) -> bool:
-    """A fragment is too short ever to be plainly someone else, so a stranger could creep into an
-    enrolment piece by piece. It must show that it is the speaker instead."""
-    is_fragment = new.speech_seconds < _FRAGMENT_SECONDS
-    return model.score(new, known) >= (
-        _FRAGMENT_SCORE if is_fragment and known.ready else _ADDITION_SCORE
-    )
+def stretches_of(voice: Voice) -> list[Voice]:
+    """Parts of a voice in which a splice would show."""
+    spoken = np.cumsum(voice.recording.is_speech & voice.chosen)
+    count = int(voice.speech.seconds // _STRETCH_SECONDS)
+    numbers = np.minimum(spoken * count // spoken[-1], count - 1)
+    even = [voice.only(numbers == number) for number in range(count)] if count > 1 else []
+    return [*voice.parts, *even]
+
+
+def is_throughout(
+    model: VoiceprintModel, stretches: Sequence[Voiceprint], speaker: Voiceprint, rise: float
+) -> bool:
+    """Whether no stretch is someone else. `rise` is the threshold's, for unfamiliar audio."""
+    scores = model.scores(stretches, [speaker])[:, 0] - rise
+    # A fragment is too short ever to be plainly someone else, so it must show that it is not.
+    is_fragment = np.array([each.speech_seconds < _FRAGMENT_SECONDS for each in stretches])
+    return bool(np.all(scores >= np.where(is_fragment, _FRAGMENT_SCORE, _STRETCH_SCORE)))
