@@ -5,6 +5,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 .PHONY: serve test lint crash-test bench pins
 
 serve: .venv/.serve
+	$(BIN)/tembr models pull --set-up
 	$(BIN)/tembr serve --local
 
 test: .venv/.dev

@@ -20,8 +20,8 @@ from tembr.core.sound.speech import speech_of
 from tembr.core.types import Samples
 from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.manifest import Clip, by_speaker
+from tembr.training.pretrained.onnx_import import FRONT_ENDS, imported
 from tembr.training.voiceprint.fit_calibration import calibrated
-from tembr.training.voiceprint.pretrained import FRONT_ENDS, imported
 
 
 def _served(server: Server, path: str, clips: Sequence[Samples]) -> Rival:

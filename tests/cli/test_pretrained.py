@@ -1,36 +1,19 @@
 """Import, calibration and serving, with a small graph made here."""
 
 import hashlib
-import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
-import onnx
 import pytest
 
 from tembr.core.errors import TembrError
-from tembr.core.model_file import BUILT_IN_FOLDER, ModelFile
+from tembr.core.model_file import BUILT_IN_FOLDER
 from tembr.service.refit import refit
-from tembr.training.voiceprint.pretrained import imported
+from tembr.training.pretrained.onnx_import import imported
 from tests.support.calls import ask, enrol, enrol_two, who
+from tests.support.graphs import graph
 from tests.support.programs import bytes_under, tembr
 from tests.support.sounds import speaker_folders
 from tests.support.speakers import fill
-
-
-def graph(shape="B, T, 80", result="ReduceMean <axes = [1], keepdims = 0> (active)"):
-    """Random features of each frame, averaged."""
-    model = onnx.parser.parse_model(f"""
-        <ir_version: 8, opset_import: ["" : 14]>
-        toy (float[{shape}] fbank) => (float[] voice) {{
-            mixed = MatMul (fbank, weights)
-            active = Abs (mixed)
-            voice = {result}
-        }}""")
-    weights = np.diff(np.random.default_rng(0).standard_normal((81, 192), np.float32), axis=0)
-    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "weights"))
-    return model.SerializeToString()
 
 
 @pytest.fixture(scope="module")
@@ -114,44 +97,3 @@ def test_refitting_from_enrolments_changes_only_the_thresholds(start, database, 
         arrays = reader.model_file().arrays
     assert arrays.keys() == model.file.arrays.keys()
     assert all(np.array_equal(arrays[name], model.file.arrays[name]) for name in arrays)
-
-
-class Hub(BaseHTTPRequestHandler):
-    def do_HEAD(self):
-        name, content = "Wespeaker/wespeaker-voxceleb-resnet34-LM", None
-        if self.path.startswith(f"/api/models/{name}"):
-            content = json.dumps(
-                {"id": name, "sha": "c" * 40, "cardData": {"license": "cc-by-4.0"}}
-            ).encode()
-        elif self.path == f"/{name}/resolve/{'c' * 40}/voxceleb_resnet34_LM.onnx":
-            content = graph()
-        self.send_response(200 if content else 404)
-        for header in {
-            "Content-Length": len(content or b""),
-            "ETag": '"e"',
-            "X-Repo-Commit": "c" * 40,
-        }.items():
-            self.send_header(*header)
-        self.end_headers()
-        if content and self.command == "GET":
-            self.wfile.write(content)
-
-    do_GET = do_HEAD
-
-
-def test_pull_downloads_shows_the_licence_and_imports(tmp_path, monkeypatch):
-    with HTTPServer(("127.0.0.1", 0), Hub) as hub:
-        threading.Thread(target=hub.serve_forever, daemon=True).start()
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{hub.server_port}")
-        for name in ("HF_HOME", "HF_HUB_CACHE"):
-            monkeypatch.setenv(name, str(tmp_path / "cache"))
-        absent = tembr("models", "pull", "no/such", "--family", "wespeaker", cwd=tmp_path)
-        done = tembr("models", "pull", cwd=tmp_path)
-        hub.shutdown()
-    assert (absent.returncode, "cannot be downloaded" in absent.stderr) == (2, True)
-    assert (done.returncode, "cc-by-4.0" in done.stderr) == (0, True), done
-    header = ModelFile.load(tmp_path / "pretrained.npz", "voiceprint").header
-    assert (header["front_end"]["window"], header["provenance"]["licence"]) == (
-        "hamming",
-        "cc-by-4.0",
-    )

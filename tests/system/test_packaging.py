@@ -28,12 +28,12 @@ run()
 
 def test_the_wheel_holds_every_file_and_serves_by_itself_without_pytorch_or_matplotlib(tmp_path):
     source = tmp_path / "source"
-    for name in ("app", "models"):
+    for name in ("app", "examples", "models"):
         shutil.copytree(
             ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__", "*.egg-info")
         )
     expected = {
-        str(path.relative_to(source)).removeprefix("app/").replace("models/", "tembr/models/")
+        "tembr/" + str(path.relative_to(source)).removeprefix("app/tembr/")
         for path in source.rglob("*")
         if path.is_file()
     }

@@ -24,7 +24,7 @@ for commands in (administer, remote, manage, evaluate, calibrate, train):
 manage.models.add_typer(pretrained.app)
 manage.models.add_typer(administer.models)
 
-_EXTRAS = {"torch": "train", "onnx": "train", "huggingface_hub": "hub", "psycopg": "postgres"}
+_EXTRAS = {"torch": "train", "psycopg": "postgres"}
 
 
 def _cause(error: Exception) -> str:

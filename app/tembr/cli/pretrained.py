@@ -1,28 +1,22 @@
 """`tembr models import` and `tembr models pull`"""
 
+import tempfile
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from tembr.cli.model_options import (
-    require_writable,
-)
+from tembr.cli.model_options import require_writable
 from tembr.core.errors import TembrError
 
+if TYPE_CHECKING:
+    from tembr.core.model_file import ModelFile
+
 app = typer.Typer()
-DEFAULT_REPOSITORY = "Wespeaker/wespeaker-voxceleb-resnet34-LM"
-DEFAULT_HUB_FILE = "voxceleb_resnet34_LM.onnx"
-Family = Literal["wespeaker", "3dspeaker"]
-
-
-def _import(path: Path, family: Family, out: Path, provenance: dict[str, str]) -> None:
-    from tembr.training.voiceprint.pretrained import imported
-
-    file = imported(path, family, provenance)
-    file.save(out)
-    print(f"Wrote {out}, with embeddings of {file.header['embedding_size']} numbers.")
-    print(f"Before it can serve, run: tembr calibrate MANIFEST --model {out}")
+Family = Annotated[
+    Literal["wespeaker", "3dspeaker"] | None,
+    typer.Option(help="The toolkit that made it. Needed unless the file states it."),
+]
 
 
 def _require_new(out: Path) -> None:
@@ -34,33 +28,99 @@ def _require_new(out: Path) -> None:
         )
 
 
+def _write(file: "ModelFile", out: Path) -> None:
+    file.save(out)
+    provenance = file.header["provenance"]
+    print(f"Wrote {out}, with embeddings of {file.header['embedding_size']} numbers.")
+    if "measured" in file.header:
+        print(
+            f"It gives the known scores of {file.header['title']}, so it is calibrated already. "
+            f"Its arithmetic: {provenance['arithmetic']}. Serve it with: tembr serve --model {out}"
+        )
+    else:
+        print(f"It is left uncalibrated: {provenance['known_scores']}.")
+        print(f"Before it can serve, run: tembr calibrate MANIFEST --model {out}")
+
+
 @app.command("import")
 def import_model(
     onnx_file: Path,
-    family: Annotated[
-        Family, typer.Option(help="The toolkit that made it, which sets the features.")
-    ],
     out: Annotated[Path, typer.Option(help="The model file to write.")],
+    family: Family = None,
 ) -> None:
     """Make a voiceprint model from a WeSpeaker or 3D-Speaker ONNX file."""
     _require_new(out)
-    _import(onnx_file, family, out, {})
+    from tembr.training.pretrained.onnx_import import imported
+
+    _write(imported(onnx_file, family, {}), out)
+
+
+def _pulled(repository: str | None, file_name: str | None, family: Family) -> "ModelFile":
+    from tembr.training.pretrained.hub import download, source_named
+
+    source = source_named(repository, file_name)
+    with tempfile.TemporaryDirectory() as folder:
+        path, provenance = download(source, Path(folder))
+        from tembr.training.pretrained.onnx_import import imported
+
+        return imported(path, family or source.family, provenance)
+
+
+def _make_default(file: "ModelFile") -> None:
+    from tembr.core.voiceprint.default_model import pulled_model_path
+
+    path = pulled_model_path()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file.save(path)
+    except OSError as error:
+        print(f"It is not the default, since {path} cannot be written ({error.strerror}).")
+    else:
+        print(f"{file.header['title']} is now the default for a new database. It is in {path}.")
+
+
+def _set_up() -> None:
+    from tembr.core.voiceprint.default_model import pulled_model_path
+    from tembr.progress import remark
+
+    if pulled_model_path().exists():
+        return
+    try:
+        file = _pulled(None, None, None)
+    except TembrError as error:
+        remark(f"The built-in model will serve, and not CAM++: {error}")
+        return
+    if "measured" in file.header:
+        _make_default(file)
+    else:
+        reason = file.header["provenance"]["known_scores"]
+        remark(f"The built-in model will serve, and not the downloaded one: {reason}.")
 
 
 @app.command()
 def pull(
-    repository: Annotated[str, typer.Argument()] = DEFAULT_REPOSITORY,
-    file: Annotated[str, typer.Option(help="The ONNX file in it.")] = DEFAULT_HUB_FILE,
-    family: Annotated[Family | None, typer.Option(help="Needed for any other repository.")] = None,
-    out: Annotated[Path, typer.Option(help="The model file to write.")] = Path("pretrained.npz"),
+    repository: Annotated[str | None, typer.Argument(help="[default: that of CAM++]")] = None,
+    file: Annotated[str | None, typer.Option(help="The ONNX file in it.")] = None,
+    family: Family = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The model file to write. [default: pretrained.npz]")
+    ] = None,
+    set_up: Annotated[
+        bool,
+        typer.Option(
+            "--set-up", help="Only make CAM++ the default, if it is not yet and can be had."
+        ),
+    ] = False,
 ) -> None:
-    """Download a pretrained network from Hugging Face, and import it."""
-    if family is None and repository != DEFAULT_REPOSITORY:
-        raise TembrError(
-            "invalid_request", "Give --family: a wrong guess would cost accuracy unseen."
-        )
+    """Download a pretrained network from Hugging Face. CAM++ then is the default model."""
+    if set_up:
+        if repository or file or family or out:
+            raise TembrError("invalid_request", "--set-up takes no other option.")
+        _set_up()
+        return
+    out = out or Path("pretrained.npz")
     _require_new(out)
-    from tembr.training.voiceprint.hub import download
-
-    path, provenance = download(repository, file)
-    _import(path, family or "wespeaker", out, provenance)
+    pulled = _pulled(repository, file, family)
+    _write(pulled, out)
+    if "measured" in pulled.header:
+        _make_default(pulled)

@@ -5,15 +5,14 @@ keep that part and change the rest, so they show what any stranger recorded alik
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import soxr
 
 from tembr.core.sound.filterbank import FrontEnd
-from tembr.core.types import RATE_HZ, Floats, Samples
+from tembr.core.types import RATE_HZ, Floats, Samples, Seconds
 
-DECOY_SPEEDS = (0.82, 1.22)
-_MOST_SAMPLES = 8 * RATE_HZ
 # A band that lies 36 dB under the strongest holds no sound.
 _EMPTY_BAND = np.log(10**-3.6)
 
@@ -23,12 +22,20 @@ def _band_levels(log_mel: Floats) -> Floats:
     return np.asarray(2 * np.log(np.exp((log_mel - peak) / 2).mean(axis=0)) + peak)
 
 
-def decoy_features(samples: Samples, log_mel: Floats, front_end: FrontEnd) -> Iterator[Floats]:
-    """Each decoy's log-mel energies, from the recording's samples and its own."""
-    levels = _band_levels(log_mel)
-    is_empty = levels < levels.max() + _EMPTY_BAND
-    for speed in DECOY_SPEEDS:
-        played = soxr.resample(samples[:_MOST_SAMPLES], RATE_HZ * speed, RATE_HZ, "MQ")
-        features = front_end.log_mel(played)
-        # The bandwidth is part of the conditions, so a decoy must not reach past it.
-        yield features + is_empty * np.minimum(levels - _band_levels(features), 0)
+@dataclass(frozen=True)
+class DecoyRecipe:
+    """A model file may state these fields. Those of format 1 never do."""
+
+    slow_speed: float = 0.82
+    fast_speed: float = 1.22
+    most_seconds: Seconds = 8  # of a recording's speech
+
+    def features(self, samples: Samples, log_mel: Floats, front_end: FrontEnd) -> Iterator[Floats]:
+        """Each decoy's log-mel energies, from the recording's samples and its own."""
+        levels = _band_levels(log_mel)
+        is_empty = levels < levels.max() + _EMPTY_BAND
+        piece = samples[: round(self.most_seconds * RATE_HZ)]
+        for speed in (self.slow_speed, self.fast_speed):
+            features = front_end.log_mel(soxr.resample(piece, RATE_HZ * speed, RATE_HZ, "MQ"))
+            # The bandwidth is part of the conditions, so a decoy must not reach past it.
+            yield features + is_empty * np.minimum(levels - _band_levels(features), 0)

@@ -13,12 +13,17 @@ from tembr.core.sound.filterbank import BUILT_IN_FRONT_END, FrontEnd
 from tembr.core.sound.speech import Speech
 from tembr.core.types import Floats, Samples
 from tembr.core.voiceprint.calibration import Calibration
-from tembr.core.voiceprint.decoys import decoy_features
+from tembr.core.voiceprint.decoys import DecoyRecipe
 from tembr.core.voiceprint.embedding import EmbeddedFrames, Embedder, embedder_arrays
 from tembr.core.voiceprint.scoring import NormalisedVoiceprints
 from tembr.core.voiceprint.voiceprint import Voiceprint
 
 _USUAL_RMS = 0.05
+
+
+def at_usual_level(samples: Samples) -> Samples:
+    """So that very quiet speech does not sink under the front end's energy floor."""
+    return np.asarray(samples * np.float32(_USUAL_RMS / samples.std()))
 
 
 class VoiceprintModel:
@@ -32,6 +37,9 @@ class VoiceprintModel:
             self.embedding_size = int(file.header["embedding_size"])
             graph = b"".join(array.tobytes() for array in embedder_arrays(file.arrays).values())
             described = json.dumps(file.header["front_end"], sort_keys=True).encode()
+            self.decoy_recipe = DecoyRecipe(**file.header.get("decoys", {}))
+            if self.decoy_recipe != DecoyRecipe():  # stored decoys depend on it
+                described += json.dumps(asdict(self.decoy_recipe)).encode()
             # Voiceprints can be compared exactly when this is equal.
             self.graph_id: str = hashlib.sha256(described + graph).hexdigest()
             shared = former.embedder if former and former.graph_id == self.graph_id else None
@@ -59,12 +67,13 @@ class VoiceprintModel:
         return self._calibration
 
     def voiceprint(self, speech: Speech, *, with_decoys: bool = False) -> Voiceprint:
-        samples, log_mel = self._input(speech)
-        decoys = None
-        if with_decoys:
-            features = decoy_features(samples, log_mel, self.front_end)
-            decoys = np.array([self.embedder(each).embedding() for each in features])
-        return Voiceprint.of(self.embedder(log_mel).embedding(), speech.quality, decoys)
+        decoys = self.decoys(speech) if with_decoys else None
+        return Voiceprint.of(self.frames(speech).embedding(), speech.quality, decoys)
+
+    def decoys(self, speech: Speech) -> Floats:
+        """(2, dimensions): the embeddings of `speech` played slower and faster."""
+        features = self.decoy_recipe.features(*self._input(speech), self.front_end)
+        return np.array([self.embedder(each).embedding() for each in features])
 
     def frames(self, speech: Speech) -> EmbeddedFrames:
         """One for each frame of `speech`."""
@@ -73,8 +82,7 @@ class VoiceprintModel:
     def _input(self, speech: Speech) -> tuple[Samples, Floats]:
         if self.front_end == BUILT_IN_FRONT_END:
             return speech.samples, speech.log_mel
-        # At a usual level, so that very quiet speech does not sink under the energy floor.
-        samples = speech.samples * np.float32(_USUAL_RMS / speech.samples.std())
+        samples = at_usual_level(speech.samples)
         return samples, self.front_end.log_mel(samples)
 
     def normalised(self, prints: Sequence[Voiceprint]) -> NormalisedVoiceprints:

@@ -5,7 +5,8 @@ z   = ½(c − μₚ)/σₚ + ½(c − μₑ)/σₑ + (c − μ̄)/σ̄
 LLR = exp(tₚᵀ·slope·tₑ)·z + tₚᵀ·offset·tₑ    t: each side's length, bandwidth and noise
 
 μ and σ describe a side's cosines with its nearest cohort members (adaptive S-norm). They are noisy,
-so the usual μ̄ and σ̄ get half the say.
+so the usual μ̄ and σ̄ get half the say. A calibration that must hold no voices has an empty cohort.
+Then μ̄ and σ̄ have all the say, and z follows the plain cosine.
 """
 
 from collections.abc import Sequence
@@ -79,6 +80,13 @@ class Cohort:
     def _member_columns(self) -> Floats:
         return np.ascontiguousarray(self.members.T, np.float64)
 
+    def _own_scales_and_shifts(self, directions: Floats) -> tuple[Floats, Floats]:
+        if not len(self.members):
+            ones = np.ones(len(directions))
+            return ones * self.usual_scale, ones * self.usual_shift
+        mean, deviation = nearest_moments(directions @ self._member_columns, self.nearest)
+        return 1 / deviation, mean / deviation
+
     def normalised(self, prints: Sequence[Voiceprint]) -> NormalisedVoiceprints:
         narrow = [each.narrow_share for each in prints]
         directions = centred([each.embedding for each in prints], narrow, self.centres)
@@ -86,12 +94,12 @@ class Cohort:
         for row, each in enumerate(prints):
             if each.decoys is not None:
                 decoys[:, row] = centred(each.decoys, [each.narrow_share], self.centres)
-        mean, deviation = nearest_moments(directions @ self._member_columns, self.nearest)
+        scales, shifts = self._own_scales_and_shifts(directions)
         return NormalisedVoiceprints(
             directions,
             traits_of(prints),
-            scales=(1 / deviation + self.usual_scale) / 2,
-            shifts=(mean / deviation + self.usual_shift) / 2,
+            scales=(scales + self.usual_scale) / 2,
+            shifts=(shifts + self.usual_shift) / 2,
             decoys=(slow + fast) / 2,
             decoy_likeness=np.vecdot(slow, fast),
         ).astype(np.float32)

@@ -36,9 +36,14 @@ class OwnedCohort:
     cohort: Cohort
     owners: Integers  # (members,): each one's speaker
 
+    def emptied(self, centres: Floats) -> "OwnedCohort":
+        """With nothing left that was made from these speakers' voices."""
+        cohort = replace(self.cohort, centres=centres, members=self.cohort.members[:0], nearest=0)
+        return OwnedCohort(cohort, self.owners[:0])
+
     def _without(self, folds: tuple[int, int]) -> Cohort:
         kept = ~np.isin(self.owners % _FOLDS, folds)
-        nearest = max(round(self.cohort.nearest * kept.mean()), 2)
+        nearest = max(round(self.cohort.nearest * kept.sum() / max(len(kept), 1)), 2)
         return replace(self.cohort, members=self.cohort.members[kept], nearest=nearest)
 
     def s_norm(

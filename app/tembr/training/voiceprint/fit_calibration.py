@@ -118,7 +118,11 @@ def _expected(trials: CalibrationTrials, calibration: Calibration, rate: float) 
 
 
 def fit_calibration(
-    clips: Sequence[Clip], prints: Prints, conditions: Sequence[Condition]
+    clips: Sequence[Clip],
+    prints: Prints,
+    conditions: Sequence[Condition],
+    *,
+    centres: Floats | None = None,
 ) -> tuple[Calibration, dict[str, Any]]:
     """The calibration, and the error rates that it has on its own data."""
     speakers = list(by_speaker([clip for clip in clips if clip in prints[CLEAN]]).values())
@@ -130,6 +134,7 @@ def fit_calibration(
     cohort = cohort_of(
         speakers, prints, [each.probe for each in conditions if each.kind == "shared"]
     )
+    cohort = cohort if centres is None else cohort.emptied(centres)
     trials = {}
     for each in conditions:
         if (made := trials_of(speakers, prints, cohort, each)) and made.of_enrolled().is_judged:
@@ -205,9 +210,17 @@ def _prints(
 
 
 def calibrated(
-    model: VoiceprintModel, clips: Sequence[Clip], clip_reader: ClipReader, source: str
+    model: VoiceprintModel,
+    clips: Sequence[Clip],
+    clip_reader: ClipReader,
+    source: str,
+    *,
+    centres: Floats | None = None,
 ) -> ModelFile:
-    """A copy of the model's file, with a cohort and calibration fitted on these clips."""
+    """A copy of the model's file, with a cohort and calibration fitted on these clips.
+
+    With `centres` it has those and no cohort, and so holds no vector of these speakers.
+    """
     clips = _bounded(with_roles(clips))
     if not clip_reader.noises:
         rng = np.random.default_rng(0)
@@ -217,6 +230,6 @@ def calibrated(
     available = conditions_named(["all"], clip_reader.noises)
     conditions = [each for each in available if each.kind != "held out"]
     calibration, measured = fit_calibration(
-        clips, _prints(model, clips, conditions, clip_reader), conditions
+        clips, _prints(model, clips, conditions, clip_reader), conditions, centres=centres
     )
     return calibration.written_into(model.file, {"measured": {"on": source, **measured}})

@@ -1,0 +1,1 @@
+"""The example recordings, installed as `tembr.examples`."""
