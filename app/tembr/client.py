@@ -1,6 +1,6 @@
 """A small typed client for a running Tembr service."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
@@ -11,7 +11,7 @@ import httpx
 
 from tembr import replies
 from tembr.core.audio_options import Encoding
-from tembr.core.decisions import Kind
+from tembr.core.decisions import Kind, Purpose
 from tembr.core.speaker_id import speaker_id as valid_id
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -131,6 +131,38 @@ class Client:
             **audio,
         )
         return replies.Verification.model_validate_json(body)
+
+    def open_session(
+        self, purpose: Purpose = "verify", speaker_id: str | None = None, **fields: object
+    ) -> replies.Session:
+        """For a call that someone else streams. `fields` are those of `POST /sessions`."""
+        body = {"purpose": purpose, "speaker_id": speaker_id, **fields}
+        given = {name: value for name, value in body.items() if value is not None}
+        return replies.Session.model_validate_json(self._send("POST", "/sessions", json=given))
+
+    def session(self, session_id: str) -> replies.CallEvent:
+        body = self._send("GET", _path_of("sessions", session_id))
+        return replies.CallEvent.model_validate_json(body)
+
+    def stream(
+        self,
+        pieces: Iterable[bytes],
+        speaker_id: str | None = None,
+        *,
+        purpose: Purpose = "verify",
+        encoding: Encoding = "s16le",
+        sample_rate: int | None = None,
+        **fields: object,
+    ) -> Iterator[replies.CallEvent]:
+        """Sends headerless audio as a live call, and yields its events up to the final one."""
+        from tembr.client_stream import streamed
+
+        session = self.open_session(
+            purpose, speaker_id, encoding=encoding, sample_rate=sample_rate, **fields
+        )
+        base = self._http.base_url
+        url = f"{base.copy_with(scheme=base.scheme.replace('http', 'ws'))}".rstrip("/")
+        yield from streamed(url + session.stream_path, pieces)
 
     def gender(
         self, file: Audio, *, method: replies.GenderMethod = "fused", **audio: Unpack[AudioFields]

@@ -5,12 +5,14 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from tembr.core.decisions import Decision, Kind, Reason
+from tembr.core.decisions import Decision, Kind, Purpose, Reason
 
 Status = Literal["enrolled", "needs_more_speech"]
 Mode = Literal["create", "add", "replace"]
 Method = Literal["voiceprint", "spectrum", "spectrum_published"]
 GenderMethod = Literal["fused", "codes"]
+Ending = Literal["stop", "dropped", "idle", "too_long", "error"]
+CallProtocol = Literal["raw", "twilio"]
 
 
 class Quality(BaseModel):
@@ -159,6 +161,37 @@ class Identification(Judged):
     candidates: list[Candidate] = Field(description="Best first. Only admin keys see non-matches.")
     method: Method
     spectra: Spectra | None = None
+
+
+class Session(BaseModel):
+    session_id: str = Field(examples=["7d1c9e0a4b6f4e2f8a3b5c7d9e1f2a4b"])
+    stream_path: str = Field(description="Open a WebSocket here, once. It needs no key.")
+    expires_at: datetime = Field(description="When the ticket in that path expires.")
+
+
+class CallError(BaseModel):
+    code: str = Field(examples=["unknown_speaker"])
+    detail: str
+
+
+class CallEvent(BaseModel):
+    """A live call so far. It also has the other fields of the reply to an upload."""
+
+    model_config = ConfigDict(extra="allow")
+
+    session_id: str
+    purpose: Purpose
+    audio_seconds: float = Field(0, examples=[4.0])
+    final: bool = False
+    ended: Ending | None = Field(None, description="How, once `final`.")
+    error: CallError | None = Field(None, description="Set if it ended in one.")
+    decision: Decision | None = Field(None, description="Null for an enrolment, or on an error.")
+    reason: Reason | None = None
+    speaker_id: str | None = None
+    score: float | None = None
+    threshold: float | None = None
+    speech_seconds: float = 0
+    voices: list[Voice] = []
 
 
 class GenderAnswer(Heard):

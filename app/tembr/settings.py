@@ -63,6 +63,7 @@ class Settings(BaseSettings):
     upload_budget_mb: float = Field(512, gt=0)
     upload_timeout_seconds: float = Field(30, gt=0)
     workers: int = Field(default_factory=_usable_cores, gt=0)
+    max_calls: int = Field(256, gt=0)
     max_queue: int = Field(64, ge=0)
 
 

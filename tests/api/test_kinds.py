@@ -5,8 +5,8 @@ import logging
 import pytest
 
 from tembr.audio.effects import played_at
-from tests.support.sounds import saved, voice
 from tests.support.calls import ask, enrol, listed, metric, refusal, verify, who
+from tests.support.sounds import saved, voice
 
 ADMIN, ENROL = ({"Authorization": f"Bearer {letter * 32}"} for letter in "ae")
 

@@ -10,7 +10,9 @@ from pathlib import Path
 import httpx
 import pytest
 
+from tembr.client import Client
 from tests.support.calls import ask, enrol, refusal, who
+from tests.support.live import pcm
 from tests.support.programs import Server, program
 from tests.support.proxy import Nginx
 from tests.support.sounds import EXAMPLES, wav
@@ -76,3 +78,9 @@ def test_nginx_passes_every_early_refusal(proxied):
     for _ in range(15):
         assert refusal(ask(proxied, "/gender", large)) == (413, "body_too_large")
         assert refusal(ask(proxied, "/gender", large, wrong)) == (401, "unauthorized")
+
+
+def test_nginx_passes_a_live_call(proxied):
+    with Client(str(proxied.base_url), KEY) as client:
+        *_, final = client.stream([pcm("cori-1")], "live", purpose="enroll", sample_rate=16000)
+    assert (final.ended, final.stored) == ("stop", True)

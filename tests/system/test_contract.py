@@ -5,12 +5,18 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
+
+from websockets.sync.client import connect
 
 from tembr.api.problems import STATUSES
 from tembr.settings import Settings
 from tests.support.calls import enrol_two
-from tests.support.programs import program
-from tests.support.sounds import ROOT
+from tests.support.live import pcm, twilio_media
+from tests.support.programs import environment, program
+from tests.support.sounds import ROOT, saved, voice
+
+KEYS = {kind: kind * 8 for kind in ("QUERY", "ENROL", "ADMIN")}
 
 
 def curl_replies(page, server, **variables):
@@ -35,13 +41,40 @@ def test_readme_commands_end_in_a_match(serve):
 
 
 def test_banking_walk_through(serve):
-    keys = {kind: kind * 8 for kind in ("QUERY", "ENROL", "ADMIN")}
-    server = serve(local=0, **{f"{kind}_keys": key for kind, key in keys.items()})
+    server = serve(local=0, **{f"{kind}_keys": key for kind, key in KEYS.items()})
     replies = curl_replies(
-        "docs/banking-app.md", server, **{f"{kind}_KEY": key for kind, key in keys.items()}
+        "docs/banking-app.md", server, **{f"{kind}_KEY": key for kind, key in KEYS.items()}
     )
-    outcomes = [reply.get("decision") or reply.get("status") for reply in replies]
-    assert outcomes == ["enrolled", "enrolled", "match", None]
+    outcomes = [
+        each.get("reason") or each.get("decision") or each.get("status") for each in replies
+    ]
+    assert outcomes[:4] == ["enrolled", "enrolled", "match", "replayed"]
+    assert (len(replies[4]["events"]), replies[5], replies[6]["erased"]) == (4, {}, True)
+
+
+def test_call_centre_walk_through(serve, tmp_path):
+    server = serve(local=0, **{f"{kind}_keys": key for kind, key in KEYS.items()})
+    replies = curl_replies(
+        "docs/call-centre.md", server, **{f"{kind}_KEY": key for kind, key in KEYS.items()}
+    )
+    assert [reply["kind"] for reply in replies] == ["staff", "fraudster", "customer"]
+    programs = dict(
+        re.findall(r"```(js|java)\n(.*?)```", (ROOT / "docs/call-centre.md").read_text(), re.S)
+    )
+    (tmp_path / "Verify.java").write_text(programs["java"])
+    (tmp_path / "webhook.mjs").write_text(programs["js"])
+    (tmp_path / "line.raw").write_bytes(pcm("cori-3", "john-2"))
+    options = {"env": environment(url=server.url, key=KEYS["QUERY"]), "cwd": tmp_path, "text": True}
+    events = subprocess.check_output([program("java"), "Verify.java", "line.raw"], **options)
+    assert json.loads(events.splitlines()[-1])["decision"] == "match"
+    with subprocess.Popen(
+        [program("node"), "webhook.mjs"], stdout=subprocess.PIPE, **options
+    ) as webhook:
+        twiml = ElementTree.fromstring("".join(next(webhook.stdout) for _ in range(4)))
+        with connect(twiml.find("Start/Stream").get("url")) as socket:
+            for message in twilio_media(saved(voice("john-3"), 8000, "ULAW", "RAW")):
+                socket.send(json.dumps(message))
+        assert webhook.stdout.read().split()[-1] == "match"
 
 
 def test_manual_lists_every_error_code_and_setting():

@@ -37,6 +37,11 @@ _NEEDS = {
     ("POST", "/identify"): Role.QUERY,
     ("POST", "/verify"): Role.QUERY,
     ("POST", "/gender"): Role.QUERY,
+    ("POST", "/sessions"): Role.QUERY,
+    ("GET", "/sessions/{session_id}"): Role.QUERY,
+    # The ticket stands for the key.
+    (WEBSOCKET, "/streams/{ticket}"): Role.ANYONE,
+    (WEBSOCKET, "/streams"): Role.ANYONE,
     ("POST", "/enroll"): Role.ENROL,
 }
 

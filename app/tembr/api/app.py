@@ -11,7 +11,7 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from threadpoolctl import threadpool_limits
 
-from tembr.api import operations, page, problems, speakers, voices
+from tembr.api import calls, operations, page, problems, speakers, streams, voices
 from tembr.api.access import Access
 from tembr.api.admitted_route import Limits
 from tembr.api.gate import Gate
@@ -53,9 +53,10 @@ def create_app(settings: Settings) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service, app.state.limits = service, limits
+    app.state.lines = streams.Lines(settings)
     app.state.readiness = Readiness(service.catch_up)
     app.state.metrics = Metrics(service.speakers_by_model)
-    for module in (voices, speakers, operations, page):
+    for module in (voices, calls, streams, speakers, operations, page):
         app.include_router(module.router)
     problems.install(app)
     # A request passes these from the last to the first.
@@ -78,6 +79,10 @@ def serve(settings: Settings) -> None:
         port=settings.port,
         # httptools loses the body of a request that offers `Upgrade: h2c`, as Java's all do.
         http="h11",
+        ws="websockets-sansio",
+        ws_max_size=streams.MOST_FRAME_BYTES,
+        ws_per_message_deflate=False,  # audio hardly shrinks, and each call would hold a window
+        ws_ping_interval=None,  # a call that sends no audio is ended anyway
         log_config=None,
         access_log=False,  # it would show paths, and so speaker ids
         proxy_headers=False,

@@ -99,8 +99,11 @@ class VerifyForm(ProbeForm):
     speaker_id: SpeakerId
 
 
-class IdentifyForm(ProbeForm):
+class SearchFields(BaseModel):
     top_k: int = Field(5, ge=1, le=100)
     candidates: list[SpeakerId] = Field([], description="Search only these. Leave out for all.")
+
+
+class IdentifyForm(SearchFields, ProbeForm):
     method: replies.Method = "voiceprint"
     with_spectra: bool = Field(False, description="Add `spectra`, for plotting. Admin keys only.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
@@ -44,6 +44,7 @@ class Metrics:
         self.flags = Counter(
             "tembr_flags", "Watchlist hits and duplicates", ["route", "flag"], registry=registry
         )
+        self.calls = Gauge("tembr_live_calls", "Live calls under way", registry=registry)
         self.latency = Histogram(
             "tembr_request_seconds", "Time to answer, upload included", ["route"], registry=registry
         )
@@ -54,3 +55,12 @@ class Metrics:
             self.refusals.labels(route, reply.reason).inc()
         if reply.watchlist_hit:
             self.flags.labels(route, "watchlist").inc()
+
+    def count_call(self, final: replies.CallEvent) -> None:
+        if final.decision:
+            self.decisions.labels("/sessions", final.decision).inc()
+        if reason := final.error.code if final.error else final.reason:
+            self.refusals.labels("/sessions", reason).inc()
+        for flag, field in (("watchlist", "watchlist_hit"), ("duplicate", "duplicate")):
+            if getattr(final, field, False):
+                self.flags.labels("/sessions", flag).inc()

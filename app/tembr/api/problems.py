@@ -19,6 +19,7 @@ STATUSES: dict[Code, int] = {
     "foreign_request": 403,
     "not_found": 404,
     "unknown_recording": 404,
+    "unknown_session": 404,
     "unknown_speaker": 404,
     "method_not_allowed": 405,
     "upload_timeout": 408,

@@ -31,6 +31,9 @@ class HeaderlessDecoder:
     def seconds_in(self, size_bytes: int) -> Seconds:
         return size_bytes // self._frame_bytes * self._frame_samples / self._form.rate_hz
 
+    def bytes_for(self, seconds: Seconds) -> int:
+        return round(seconds * self._form.rate_hz / self._frame_samples) * self._frame_bytes
+
     def is_whole(self, size_bytes: int) -> bool:
         return not size_bytes % self._frame_bytes
 

@@ -33,6 +33,9 @@ def evaluate(
     gallery: Annotated[
         Path | None, typer.Option(help="Other speakers, to fill large galleries.")
     ] = None,
+    guards: Annotated[
+        bool, typer.Option("--guards", help="Also attack the guards, in uploads and live calls.")
+    ] = False,
     false_accept_rate: Annotated[float, typer.Option(min=0, max=0.5)] = 0.01,
     report: Annotated[
         Path | None, typer.Option(help="Also write an HTML page with charts.")
@@ -42,7 +45,9 @@ def evaluate(
     ] = False,
 ) -> None:
     """Measure error rates on labelled recordings."""
+    from tembr.audio.clip_reader import read_sounds
     from tembr.audio.conditions import conditions_named
+    from tembr.audio.replays import Replayer
     from tembr.cli import output
     from tembr.core.gender.model import CodeModel, FusedModel
     from tembr.core.model_file import ModelFile
@@ -62,6 +67,8 @@ def evaluate(
         FusedModel(ModelFile.from_folder(models_dir, "gender"), CodeModel.from_folder(models_dir)),
         SpectrumModel(ModelFile.from_folder(models_dir, "spectrum")),
     )
+    folders = (manifest.parent / name for name in ("rooms", "loudspeakers"))
+    responses = [read_sounds(each if guards and each.is_dir() else None) for each in folders]
     result = protocol.evaluate(
         clips,
         used,
@@ -69,6 +76,7 @@ def evaluate(
         conditions=conditions,
         false_accept_rate=false_accept_rate,
         gallery=fillers,
+        replayer=Replayer(clip_reader.noises, *responses) if guards else None,
     )
     if as_json:
         output.print_json(result.figures.as_json())

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
     from tembr.client import AudioFields, EnrolmentFields
+    from tembr.replies import CallEvent
 
 app = typer.Typer()
 
@@ -241,3 +242,50 @@ def gender(
     with connected(url, key) as client:
         results = _each(files, lambda file: client.gender(file, method=method, **audio))
     _finish(results, ("file", "gender", "confidence", "speech_seconds"), as_json, as_csv)
+
+
+@app.command()
+def listen(
+    speaker: str,
+    file: Annotated[
+        Path, typer.Argument(help="A recording, or - for standard input.", allow_dash=True)
+    ],
+    fast: Annotated[bool, typer.Option("--fast", help="Do not play a file in real time.")] = False,
+    false_accept_rate: Rate = None,
+    min_speech_seconds: LeastSpeech = None,
+    channel: Channel = None,
+    encoding: RawEncoding = None,
+    sample_rate: SampleRate = None,
+    url: Url = LOCAL,
+    key: Key = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print every event, one a line.")] = False,
+) -> None:
+    """Play FILE as a live call from SPEAKER, and show the decision as it changes."""
+    from tembr.cli.playing import played
+    from tembr.core.audio_options import Headerless
+
+    form, shown = Headerless.named(encoding, sample_rate), None
+    with connected(url, key) as client, played(file, form, channel, fast=fast) as (form, pieces):
+        for event in client.stream(
+            pieces,
+            speaker,
+            encoding=form.encoding,
+            sample_rate=form.rate_hz,
+            false_accept_rate=false_accept_rate,
+            min_speech_seconds=min_speech_seconds,
+        ):
+            state = event.decision, event.reason, event.final
+            if as_json:
+                print(event.model_dump_json(), flush=True)
+            elif state != shown and event.decision:
+                print(_line_about(event), flush=True)
+            shown = state
+    if event.error:
+        raise Failure(f"{event.error.detail} ({event.error.code})")
+    raise typer.Exit(exit_codes.worst([str(event.decision)]))
+
+
+def _line_about(event: "CallEvent") -> str:
+    reason = f" ({event.reason})" if event.decision == "no_match" else ""
+    score = "" if event.score is None else f", score {event.score:.1f} of {event.threshold:.1f}"
+    return f"{event.audio_seconds:6.1f} s  {'final: ' * event.final}{event.decision}{reason}{score}"

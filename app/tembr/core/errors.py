@@ -34,6 +34,7 @@ Code = Literal[
     "too_many_recordings",
     "unauthorized",
     "unknown_recording",
+    "unknown_session",
     "unknown_speaker",
     "unreadable_audio",
     "unsupported_rate",

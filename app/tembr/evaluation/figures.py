@@ -113,6 +113,7 @@ class Figures:
     spectrum: dict[SpectrumMethod, SpectrumFigures] = field(default_factory=dict)
     gender: dict[str, GenderFigures] = field(default_factory=dict)  # by condition
     other_voice_check: OtherVoiceFigures | None = None
+    guards: dict[str, Rate | None] | None = None  # by what happened
 
     def as_json(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if value is not None}

@@ -6,6 +6,7 @@ from itertools import islice
 
 from tembr.audio.clip_reader import ClipReader
 from tembr.audio.conditions import CLEAN, Condition, Treatment, treatments_of
+from tembr.audio.replays import Replayer
 from tembr.core.errors import TembrError
 from tembr.core.gender.model import MIN_GENDER_SECONDS, FusedModel
 from tembr.core.sound.speech import MIN_SPEECH_SECONDS
@@ -13,9 +14,11 @@ from tembr.core.spectrum.features import SPECTRUM_METHODS, Spectra, SpectrumMeth
 from tembr.core.types import Floats, Seconds
 from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.core.voiceprint.voiceprint import Voiceprint
-from tembr.evaluation import voiceprint
+from tembr.evaluation import calls, guards, voiceprint
+from tembr.evaluation.deployment import scratch_deployment
 from tembr.evaluation.figures import Figures
 from tembr.evaluation.gender import gender_summary
+from tembr.evaluation.replay import replay_figures
 from tembr.evaluation.spectrum import GroupClassifiers, classifiers_by_group, spectrum_summary
 from tembr.evaluation.trials import scored, with_threshold_rises
 from tembr.manifest import Clip, by_speaker, with_roles
@@ -91,7 +94,9 @@ def evaluate(
     conditions: Sequence[Condition],
     false_accept_rate: float,
     gallery: Sequence[Clip] = (),
+    replayer: Replayer | None = None,
 ) -> Evaluation:
+    """With a `replayer` the guards are measured too, in the first condition."""
     model, clips = models.voiceprint, with_roles(clips)
     model.calibration.impostors.require(false_accept_rate)
     enrolments, probes = (
@@ -138,6 +143,11 @@ def evaluate(
                 model, fillers if condition.enrolment == CLEAN else (), strangers, false_accept_rate
             ),
         )
+    if replayer:
+        groups = guards.accounts_by_group(clips, clip_reader, conditions[0])
+        with scratch_deployment(model.file, clip_reader.detector, false_accept_rate) as bank:
+            figures.guards = guards.guard_figures(bank, groups, [*guards.ATTACKS, *calls.ATTACKS])
+        figures.guards |= replay_figures(clip_reader, clips, replayer)
     if clean := heard.get(CLEAN):
         figures.other_voice_check = voiceprint.other_voice_check(model, clips, clean.prints)
         for method in SPECTRUM_METHODS:

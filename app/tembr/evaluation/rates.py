@@ -1,5 +1,6 @@
 """Rates with 95% intervals. Speakers are resampled, since one speaker's trials are alike."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,3 +56,19 @@ def rate(happened: Mask, speakers: ArrayLike) -> Rate | None:
     draws = resamplings(len(names))
     resampled = draws @ np.bincount(owner, happened) / (draws @ np.bincount(owner))
     return with_interval(float(np.mean(happened)), resampled, len(happened))
+
+
+class Tally:
+    """Named outcomes, each of a speaker's account."""
+
+    def __init__(self) -> None:
+        self._outcomes: dict[str, list[tuple[bool, str]]] = defaultdict(list)
+
+    def count(self, name: str, speaker: str, *, happened: bool) -> None:
+        self._outcomes[name].append((happened, speaker))
+
+    def rates(self) -> dict[str, Rate | None]:
+        return {
+            name: rate(np.array([each[0] for each in own]), [each[1] for each in own])
+            for name, own in self._outcomes.items()
+        }

@@ -1,7 +1,6 @@
 """The replay guard by itself: honest recordings that it flags, and replays that it catches."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,12 +17,6 @@ from tembr.manifest import Clip, by_speaker
 _MOST_STORED = 100
 
 Store = dict[Clip, Fingerprint]
-
-
-@dataclass(frozen=True)
-class ReplayFigures:
-    honest_flagged: Rate | None  # of clips, each searched for in the speaker's other clips
-    caught: dict[str, Rate | None]  # by kind, of the replays with enough speech to be verified
 
 
 def _share(happened: Mapping[Clip, bool]) -> Rate | None:
@@ -51,7 +44,7 @@ def _honest_flagged(reader: ClipReader, stores: Mapping[Clip, Store]) -> Rate | 
 
 def replay_figures(
     reader: ClipReader, clips: Sequence[Clip], replayer: Replayer, *, most_replayed: int = 100
-) -> ReplayFigures:
+) -> dict[str, Rate | None]:
     """Each clip is a request, and its speaker's clips are the store."""
     stores, rng = _stores(reader, clips), np.random.default_rng(0)
     heard = list(stores)
@@ -63,5 +56,5 @@ def replay_figures(
             replayed, outcomes = speech_of(samples, reader.detector), caught.setdefault(kind, {})
             if replayed.seconds >= MIN_SPEECH_SECONDS:
                 outcomes[clip] = bool(find_reuses(ProbePrint.of(replayed), stored))
-    shares = {kind: _share(outcomes) for kind, outcomes in caught.items()}
-    return ReplayFigures(_honest_flagged(reader, stores), shares)
+    shares = {f"replays caught: {kind}": _share(outcomes) for kind, outcomes in caught.items()}
+    return {"honest recordings taken for replays": _honest_flagged(reader, stores), **shares}

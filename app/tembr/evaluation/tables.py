@@ -118,6 +118,8 @@ def speaker_grids(figures: Figures) -> Iterator[Grid]:
                 for name, own in islice(first.speakers.items(), _WORST_SHOWN)
             ],
         )
+    if figures.guards:
+        yield Grid("The guards", ["", "Share"], [list(each) for each in figures.guards.items()])
     if check := figures.other_voice_check:
         yield Grid(
             "The other-voice check",

@@ -29,7 +29,7 @@ def stored_recording(
     return StoredRecording(
         {model.graph_id: voice.voiceprint(model, with_decoys=True) for model in models},
         Spectra.of(voice.speech.samples),
-        voice.speech.quality,
+        voice.quality,
         recording.speech.digest,
         recording.truncated,
         time.time(),

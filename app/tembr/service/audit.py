@@ -84,17 +84,22 @@ class Audit:
             if (speaker := writer.held(speaker_id)) and not _repeats(writer, speaker, line):
                 self.keep(writer, speaker, line)
 
+    def refusal(
+        self, action: str, caller: Caller, speaker_id: str | None, error: TembrError
+    ) -> None:
+        state, code = self.rosters.last_seen.state, error.code
+        line = AuditLine.of(action, caller, state, speaker_id, decision="refused", reason=code)
+        if speaker_id is not None and code in _GUARDS:
+            self.note(speaker_id, line)
+        elif code not in _FAILURES:
+            line.log()
+
     @contextmanager
     def refusals(self, action: str, caller: Caller, speaker_id: str | None) -> Iterator[None]:
         try:
             yield
-        except TembrError as refusal:
-            state, code = self.rosters.last_seen.state, refusal.code
-            line = AuditLine.of(action, caller, state, speaker_id, decision="refused", reason=code)
-            if speaker_id is not None and code in _GUARDS:
-                self.note(speaker_id, line)
-            elif code not in _FAILURES:
-                line.log()
+        except TembrError as error:
+            self.refusal(action, caller, speaker_id, error)
             raise
 
 

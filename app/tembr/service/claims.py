@@ -11,6 +11,7 @@ from tembr.core.errors import TembrError
 from tembr.core.speaker_id import unknown_speaker
 from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.core.voiceprint.voiceprint import MIN_ENROLMENT_SECONDS
+from tembr.service import hearing
 from tembr.service.attempts import Attempts
 from tembr.service.audit import Audit, AuditLine, Caller
 from tembr.service.moving import Moving, login_of
@@ -95,7 +96,7 @@ class Claims:
             require_ready(speaker)
         roster = self.rosters.current(reader.state)
         comparer = claim.terms.comparer(roster, self.false_accept_rate)
-        trial = Trial.of(claim.hear(), self.network, comparer, claim.terms)
+        trial = Trial.of(hearing.heard(claim.hear(), self.network, roster), comparer, claim.terms)
         trial = trial.among([speaker]).throughout(speaker)
         heard = trial.voice and (trial.voice, probe_print(trial.voice))
         replayed = bool(heard and remembered.include(*heard, roster))

@@ -1,7 +1,7 @@
 """Scores a voice against stored speakers, and says what each of them would have to reach."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
@@ -24,11 +24,12 @@ _STAFF_RATE_ALONE, _STAFF_RATE_BESIDE = 0.001, 0.03
 class Comparer:
     roster: Roster
     false_accept_rate: float
+    looks: float = 1  # a live call is judged again and again, and counts as so many comparisons
 
     def threshold(self, graph_id: str, searched: int) -> Threshold:
         """The calibration's, before any rise for unfamiliar audio."""
         impostors = self.roster.model_of(graph_id).calibration.impostors
-        return impostors.threshold(self.false_accept_rate, max(searched, 1))
+        return impostors.threshold(self.false_accept_rate / self.looks, max(searched, 1))
 
     def candidates(
         self,
@@ -83,10 +84,14 @@ class Comparer:
         model = self.roster.model_of(speaker.graph_id)
         return model.score(probe.voiceprint(model), speaker.voiceprint)
 
-    def watchlist_hit(self, probes: Sequence[HasVoiceprints], but: str | None = None) -> Candidate | None:
-        shared = Comparer(self.roster, self.false_accept_rate / max(len(probes), 1))
+    def watchlist_hit(
+        self, probes: Sequence[HasVoiceprints], but: str | None = None
+    ) -> Candidate | None:
+        shared = replace(self, looks=self.looks * max(len(probes), 1))
         hits = [hit for probe in probes for hit in shared.hits(probe, self.roster.watchlist)]
-        return max((hit for hit in hits if hit.speaker_id != but), key=lambda hit: hit.score, default=None)
+        return max(
+            (hit for hit in hits if hit.speaker_id != but), key=lambda hit: hit.score, default=None
+        )
 
 
 def staff_among(roster: Roster, but: str | None, parts: Sequence[Voice]) -> list[str | None]:

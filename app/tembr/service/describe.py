@@ -31,9 +31,9 @@ def quality(measured: Quality) -> replies.Quality:
 def voices(found: Voices) -> list[replies.Voice]:
     return [
         replies.Voice(
-            segments=list(each.speech.segments),
-            speech_seconds=each.speech.seconds,
-            is_staff=each in found.staff,
+            segments=list(each.segments),
+            speech_seconds=each.seconds,
+            is_staff=each.staff_id is not None,
         )
         for each in (*found.callers, *found.staff)
     ]
@@ -41,11 +41,12 @@ def voices(found: Voices) -> list[replies.Voice]:
 
 def heard(probe: Heard, model: ModelFile) -> dict[str, Any]:
     """The fields of `replies.Heard`."""
+    main = probe.voices.main
     return {
-        "speech_seconds": probe.speech.seconds,
-        "quality": quality(probe.speech.quality),
+        "speech_seconds": probe.seconds,
+        "quality": quality(main.quality if main else probe.speech.quality),
         "truncated": probe.recording.truncated,
-        "channel": probe.speech.channel,
+        "channel": probe.recording.speech.channel,
         "voices": voices(probe.voices),
         "model": model.fingerprint,
     }

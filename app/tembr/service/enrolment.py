@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from tembr import replies
@@ -58,6 +59,11 @@ class Application:
             raise TembrError("speaker_exists", detail)
         return known
 
+    def require_may_change(self) -> None:
+        if self.mode == "create":
+            detail = "This id is enrolled already. Use mode=add for more speech, or mode=replace."
+            raise TembrError("speaker_exists", detail)
+
     def kind_of(self, known: StoredSpeaker | None) -> Kind:
         return self.kind or (known.kind if known else "customer")
 
@@ -84,9 +90,8 @@ def _sorted_in(
 
 
 def _require_room(application: Application, stored: int, new: int) -> None:
-    if stored and application.mode == "create":
-        detail = "This id is enrolled already. Use mode=add for more speech, or mode=replace."
-        raise TembrError("speaker_exists", detail)
+    if stored:
+        application.require_may_change()
     if stored + new > MAX_RECORDINGS_EACH:
         detail = f"A speaker holds up to {MAX_RECORDINGS_EACH} recordings. Use mode=replace."
         raise TembrError("too_many_recordings", detail)
@@ -129,20 +134,23 @@ class Enrolment:
         audio: AudioOptions,
     ) -> tuple[replies.Enrolment, bool]:
         """The speaker as now stored, and whether they are new."""
+        application = replace(application, speaker_id=valid_id(application.speaker_id))
         names = [upload.name for upload in uploads]
-        return self.enrol_heard(
-            caller, application, lambda: zip(names, self.reader.read(uploads, audio), strict=True)
-        )
+        with self.audit.refusals("enrol", caller, application.speaker_id):
+            return self.enrolled(
+                caller,
+                application,
+                lambda: zip(names, self.reader.read(uploads, audio), strict=True),
+            )
 
-    def enrol_heard(
+    def enrolled(
         self, caller: Caller, application: Application, hear: Hear
     ) -> tuple[replies.Enrolment, bool]:
-        application = replace(application, speaker_id=valid_id(application.speaker_id))
-        with self.audit.refusals("enrol", caller, application.speaker_id):
-            while True:
-                if outcome := self._enrolled(caller, application, hear):
-                    self.rosters.current()  # `/gender` never asks for new staff itself
-                    return outcome
+        while not (outcome := self._attempt(caller, application, hear)):
+            pass
+        with suppress(TembrError):
+            self.rosters.current()  # `/gender` never asks for new staff itself
+        return outcome
 
     def _voices(
         self, application: Application, kind: Kind, recording: Recording, roster: Roster
@@ -171,7 +179,7 @@ class Enrolment:
                 [each.voiceprint(judge) for each in stretches_of(voice)] if judge else (),
             )
 
-    def _enrolled(
+    def _attempt(
         self, caller: Caller, application: Application, hear: Hear
     ) -> tuple[replies.Enrolment, bool] | None:
         """None if the speaker or the model changed meanwhile."""

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from tembr.audio.reader import Recording
 from tembr.core.errors import TembrError
 from tembr.core.sound.speech import MIN_SPEECH_SECONDS, Speech
+from tembr.core.types import Seconds
 from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.core.voiceprint.voices import StaffSearch, Voice, Voices, find_voices
 from tembr.service.comparison import staff_among
@@ -16,6 +17,11 @@ from tembr.service.roster import Roster
 class Heard:
     recording: Recording
     voices: Voices
+
+    @property
+    def seconds(self) -> Seconds:
+        """Of the main voice."""
+        return self.voices.main.seconds if self.voices.main else 0.0
 
     @cached_property
     def speech(self) -> Speech:
@@ -45,7 +51,7 @@ def only_voice(voices: Voices) -> Voice:
             f"It holds {len(voices.callers)} voices, within {stretches}. Nothing was stored. Send "
             "`start` and `end`, or enrol agents and announcements as staff.",
         )
-    if not voices.main or voices.main.speech.seconds < MIN_SPEECH_SECONDS:
+    if not voices.main or voices.main.seconds < MIN_SPEECH_SECONDS:
         whose = " other than staff's" if voices.staff else ""
         raise TembrError(
             "no_speech",

@@ -11,7 +11,7 @@ from tembr.core.errors import TembrError
 from tembr.core.speaker_id import speaker_id as valid_id
 from tembr.core.spectrum.features import Spectra
 from tembr.core.voiceprint.verdict import Candidate, Verdict
-from tembr.service import attempts, describe, spectrum_vote
+from tembr.service import attempts, describe, hearing, spectrum_vote
 from tembr.service.audit import BRIEF_WAIT_SECONDS, AuditLine, Caller
 from tembr.service.claims import Claim, Claims, customer
 from tembr.service.classifiers import MOST_VOTERS, Classifiers
@@ -76,8 +76,8 @@ class Identification:
                 roster = claims.rosters.current()
                 comparer = terms.comparer(roster, claims.false_accept_rate)
                 self.named(search)  # an unknown id is refused before the work
-                trial = Trial.of(hear(), claims.network, comparer, terms)
-                trial, reply = self.answered(caller, self.searched(trial, search), search)
+                trial = Trial.of(hearing.heard(hear(), claims.network, roster), comparer, terms)
+                trial, reply = self.answered(caller, self.searched(trial, search)[0], search)
                 outcome = trial.audited(reply)
                 line = AuditLine.of("identify", caller, roster.state, reply.speaker_id, **outcome)
                 if reply.speaker_id is None or self._confirm(reply.speaker_id, roster.state, line):
@@ -91,7 +91,8 @@ class Identification:
             found = {speaker.id: speaker for speaker in reader.with_ids(ids)}
         return [customer(name, found.get(name)) for name in ids]
 
-    def searched(self, trial: Trial, search: Search) -> Trial:
+    def searched(self, trial: Trial, search: Search) -> tuple[Trial, StoredSpeaker | None]:
+        """With the speaker who matches."""
         if speakers := self.named(search):
             trial = trial.among(speakers)
         else:
@@ -108,8 +109,9 @@ class Identification:
         match = trial.verdict.matched
         for speaker in speakers:
             if match and speaker.id == match.speaker_id:
-                return trial.throughout(speaker)
-        return trial
+                trial = trial.throughout(speaker)
+                return trial, speaker if trial.verdict.matched else None
+        return trial, None
 
     def answered(
         self, caller: Caller, trial: Trial, search: Search

@@ -12,13 +12,12 @@ from tembr.core.audio_options import AudioOptions
 from tembr.core.errors import TembrError
 from tembr.core.sound.speech import MIN_SPEECH_SECONDS
 from tembr.core.types import Seconds
-from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.core.voiceprint.verdict import Candidate, Evidence, Verdict, verdict
 from tembr.core.voiceprint.voices import Voice
 from tembr.service import describe
 from tembr.service.audit import Caller
 from tembr.service.comparison import Comparer
-from tembr.service.hearing import Heard, heard
+from tembr.service.hearing import Heard
 from tembr.service.roster import Roster
 from tembr.store.records import StoredSpeaker
 
@@ -76,38 +75,42 @@ class Trial:
     candidates: Sequence[Candidate] = ()
     searched: int = 1
     replayed: bool = False
+    awaits_more: bool = False  # as in `Evidence`
+    leeway: float = 0  # under the threshold, for a live call that has matched already
 
     @classmethod
-    def of(
-        cls, recording: Recording, network: VoiceprintModel, comparer: Comparer, terms: Terms
-    ) -> "Trial":
-        trial = cls(heard(recording, network, comparer.roster), comparer, terms.min_speech_seconds)
-        callers = trial.heard.voices.callers if trial.voice else []
+    def of(cls, probe: Heard, comparer: Comparer, terms: Terms) -> "Trial":
+        trial = cls(probe, comparer, terms.min_speech_seconds)
+        callers = probe.voices.callers if trial.voice else []
         return replace(trial, watchlist_hit=comparer.watchlist_hit(callers))
 
     @property
     def voice(self) -> Voice | None:
         """The main one, if it has enough speech to be scored."""
-        enough = self.heard.speech.seconds >= self.min_speech_seconds
+        enough = self.heard.seconds >= self.min_speech_seconds
         return self.heard.voices.main if enough else None
 
     @cached_property
     def verdict(self) -> Verdict:
         return verdict(
             Evidence(
-                self.heard.speech.seconds,
+                self.heard.seconds,
                 self.candidates,
                 self.min_speech_seconds,
                 len(self.heard.voices.callers),
                 self.replayed,
                 self.watchlist_hit,
+                self.awaits_more,
             )
         )
 
     def among(self, speakers: Sequence[StoredSpeaker], searched: int = 0) -> "Trial":
         """`searched` is for speakers who are the best of more."""
         voice, searched = self.voice, searched or len(speakers)
-        candidates = self.comparer.candidates(voice, speakers, searched) if voice else []
+        candidates = [
+            each._replace(threshold=round(each.threshold - self.leeway, 4))
+            for each in (self.comparer.candidates(voice, speakers, searched) if voice else [])
+        ]
         return replace(self, candidates=candidates, searched=searched)
 
     def throughout(self, speaker: StoredSpeaker) -> "Trial":

@@ -13,6 +13,7 @@ from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.service import describe
 from tembr.service.attempts import RETRY_NS, Attempts
 from tembr.service.audit import Audit
+from tembr.service.calls.sessions import Sessions
 from tembr.service.choice_of_model import named_model, settle_models
 from tembr.service.claims import Claims
 from tembr.service.classifiers import Classifiers
@@ -66,6 +67,7 @@ class Service:
         self.identification = Identification(reader, claims, customers, self._classifiers)
         self.listing, self.erasing = Listing(store, attempts, audit), Erasing(store, audit)
         self.gender = Gender(reader, network, rosters, fused)
+        self.sessions = Sessions(detector, claims, self.identification, self.enrolment)
         self._upkeep = Upkeep(self._chores(settings))
 
     def _chores(self, settings: Settings) -> list[Chore]:
@@ -74,6 +76,7 @@ class Service:
             # This drops erased speakers from memory, and keeps the process within the log.
             Chore(self.catch_up),
             Chore(lambda: prune_some(store, ANSWERS, time.time_ns() - RETRY_NS)),
+            Chore(self.sessions.prune_some, 60),
             Chore(lambda: prune_some(store, EVENTS, self._audit.oldest_kept_ns)),
         ]
         if days := settings.expire_after_days:

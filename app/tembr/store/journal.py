@@ -76,15 +76,16 @@ class Journal:
         if self._most_each:
             writer.connection.execute(self._trim, {"serial": speaker.serial})
 
-    def clear(self, writer: NoteWriter, speaker: StoredSpeaker) -> None:
-        writer.connection.execute(self._clear, {"serial": speaker.serial})
-
     def _old(self, before_ns: int) -> sa.Select[int, int]:
         key = self._table.primary_key
         return sa.select(*key).where(self._table.c.moment_ns < before_ns).correlate(None)
 
     def has_older(self, reader: StoreReader, before_ns: int) -> bool:
         return reader.connection.scalar(self._old(before_ns).limit(1)) is not None
+
+    def remove(self, writer: NoteWriter, speaker: StoredSpeaker, moment_ns: int) -> None:
+        one = self._clear.where(self._table.c.moment_ns == moment_ns)
+        writer.connection.execute(one, {"serial": speaker.serial})
 
     def prune(self, writer: NoteWriter, before_ns: int) -> None:
         """Removes some of the older entries: few enough to keep no request waiting."""

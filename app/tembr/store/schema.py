@@ -116,6 +116,19 @@ erasures = sa.Table(
     sa.Column("erased_at", sa.Double, nullable=False),
 )
 
+sessions = sa.Table(
+    "sessions",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("purpose", sa.Text, nullable=False),
+    sa.Column("ticket_hash", sa.Text, index=True),  # until the ticket is used
+    sa.Column("speaker_hash", sa.Text, index=True),  # of whom the call claims or has matched
+    sa.Column("is_final", sa.Boolean, nullable=False),
+    # When it ended, or will be given up unless it is heard from.
+    sa.Column("ends_at", sa.Double, nullable=False),
+    sa.Column("content", sa.LargeBinary),  # the request, then the latest event; null once erased
+)
+
 # One that was lifted stays too, so that an older backup cannot bar the id again.
 opt_outs = sa.Table(
     "opt_outs",
@@ -140,5 +153,6 @@ SEALED = (
     voiceprints.c.voiceprint,
     recordings.c.features,
     *(table.c.content for table in (events, fingerprints, logins, answers)),
+    sessions.c.content,
     other_secrets.c.secret,
 )

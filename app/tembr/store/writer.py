@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import sqlalchemy as sa
 
 from tembr.core.voiceprint.model import VoiceprintModel
-from tembr.store import schema
+from tembr.store import schema, sessions
 from tembr.store.notes import NoteWriter
 from tembr.store.reader import Erasure, SpeakerFilter
 from tembr.store.records import (
@@ -143,6 +143,7 @@ class StoreWriter(NoteWriter):
             self.connection.execute(sa.select(_speakers.serial).where(gone).with_for_update())
             self._remove_voices(list(new))
             self.connection.execute(sa.delete(schema.speakers).where(gone))
+            sessions.erase(self, [each.speaker_hash for each in new.values()])
             self.connection.execute(sa.insert(schema.erasures), list(map(vars, new.values())))
             self.advance(list(new))
             self._retire_unused_models()

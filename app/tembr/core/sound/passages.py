@@ -5,6 +5,7 @@ the same samples in the same way, however they were cut.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,9 +15,17 @@ from tembr.core.types import Floats, Mask, Samples
 
 HOP_SAMPLES = BUILT_IN_FRONT_END.hop_samples
 OVERLAP_SAMPLES = BUILT_IN_FRONT_END.frame_samples - HOP_SAMPLES
-_PASSAGE_FRAMES = 1024
-# The detector also hears this much on each side of a passage.
-_CONTEXT_FRAMES = 128
+
+
+class Grid(NamedTuple):
+    """A passage's length, and how much the detector also hears on each side of it."""
+
+    frames: int
+    frames_before: int
+    frames_after: int
+
+
+FOR_FILES, FOR_CALLS = Grid(1024, 128, 128), Grid(100, 200, 20)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +37,17 @@ class Passage:
     log_mel: Floats  # (frames, bands) of the built-in front end
     is_speech: Mask  # (frames,)
 
+    @classmethod
+    def empty(cls) -> "Passage":
+        log_mel = np.zeros((0, BUILT_IN_FRONT_END.bands), np.float32)
+        return cls(0, np.zeros(0, np.float32), log_mel, np.zeros(0, bool))
+
 
 class PassageStream:
-    def __init__(self, detector: SpeechDetector, first_frame: int = 0) -> None:
-        self._detector = detector
+    def __init__(
+        self, detector: SpeechDetector, first_frame: int = 0, grid: Grid = FOR_FILES
+    ) -> None:
+        self._detector, self._grid = detector, grid
         self._first_frame = first_frame
         self._pieces = [np.zeros(0, np.float32)]
         self._waiting_samples = 0
@@ -41,15 +57,16 @@ class PassageStream:
         """The passages that these 16 kHz samples complete."""
         self._pieces.append(samples)
         self._waiting_samples += len(samples)
-        needed = (_PASSAGE_FRAMES + _CONTEXT_FRAMES) * HOP_SAMPLES + OVERLAP_SAMPLES
+        frames, before, after = self._grid
+        needed = (frames + after) * HOP_SAMPLES + OVERLAP_SAMPLES
         passages = []
         while self._waiting_samples >= needed:
             waiting = self._waiting()
-            passages.append(self._passage(waiting[:needed], _PASSAGE_FRAMES))
-            self._pieces = [waiting[_PASSAGE_FRAMES * HOP_SAMPLES :]]
+            passages.append(self._passage(waiting[:needed], frames))
+            self._pieces = [waiting[frames * HOP_SAMPLES :]]
             self._waiting_samples = len(self._pieces[0])
-            self._first_frame += _PASSAGE_FRAMES
-            self._before = passages[-1].log_mel[-_CONTEXT_FRAMES:]
+            self._first_frame += frames
+            self._before = np.concatenate([self._before, passages[-1].log_mel])[-before:]
         return passages
 
     def rest(self) -> Passage:

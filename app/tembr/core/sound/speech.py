@@ -1,6 +1,7 @@
 """The speech of one channel, with its times: what every model is given."""
 
 import hashlib
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -91,7 +92,7 @@ class Speech:
         )
 
 
-def _joined(parts: Sequence[Speech]) -> Speech:
+def joined_speech(parts: Sequence[Speech]) -> Speech:
     filled = [part for part in parts if len(part.is_speech)] or parts[:1]
     if len(filled) == 1:
         return filled[0]
@@ -101,7 +102,17 @@ def _joined(parts: Sequence[Speech]) -> Speech:
         np.concatenate([part.log_mel for part in filled]),
         np.concatenate([part.is_speech for part in filled]),
         np.concatenate([part.frame_numbers for part in filled]),
+        clipped_share=max(part.clipped_share for part in filled),
     )
+
+
+def spoken(passage: Passage, most_frames: int = sys.maxsize) -> Speech:
+    is_speech = passage.is_speech
+    wanted = np.cumsum(is_speech) <= most_frames
+    used = np.pad(is_speech & wanted, _MARGIN_FRAMES + 1)
+    near = np.convolve(used, np.ones(2 * _MARGIN_FRAMES + 1), "valid")[1:-1] > 0
+    numbers = passage.first_frame + np.arange(len(is_speech))
+    return Speech(passage.samples, passage.log_mel, is_speech, numbers).only(near & wanted)
 
 
 class SpeechCollector:
@@ -117,21 +128,12 @@ class SpeechCollector:
 
     def add(self, passage: Passage) -> None:
         if not self.full and passage.is_speech.any():
-            self._parts.append(self._spoken(passage))
+            self._parts.append(spoken(passage, self._room_frames))
             self._room_frames -= int(self._parts[-1].is_speech.sum())
 
     def speech(self, last: Passage) -> Speech:
         """All that was added, and then `last`, which is not kept."""
-        return _joined([*self._parts, self._spoken(last)])
-
-    def _spoken(self, passage: Passage) -> Speech:
-        is_speech = passage.is_speech
-        counts = np.cumsum(is_speech)
-        numbers = np.arange(len(is_speech))
-        used = np.pad(is_speech & (counts <= self._room_frames), _MARGIN_FRAMES + 1)
-        near = np.convolve(used, np.ones(2 * _MARGIN_FRAMES + 1), "valid")[1:-1] > 0
-        whole = Speech(passage.samples, passage.log_mel, is_speech, passage.first_frame + numbers)
-        return whole.only(near & (counts <= self._room_frames))
+        return joined_speech([*self._parts, spoken(last, self._room_frames)])
 
 
 class SpeechStream:

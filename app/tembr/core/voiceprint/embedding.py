@@ -7,7 +7,7 @@ give only an embedding, and run again for each part.
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -48,6 +48,9 @@ class EmbeddedFrames(ABC):
         """With more frames at the end, as a call goes on. The earlier ones are not run again."""
 
     @abstractmethod
+    def without_first(self, frames: int) -> "EmbeddedFrames": ...
+
+    @abstractmethod
     def _pooled(self, subsets: Sequence[Subset]) -> Floats: ...
 
 
@@ -66,6 +69,12 @@ class _Statistics(EmbeddedFrames):
             step_of_frame.append(first + np.arange(len(piece)) * len(steps[-1]) // len(piece))
         return _Statistics(
             self.graph, self.projection, np.concatenate(steps), np.concatenate(step_of_frame)
+        )
+
+    def without_first(self, frames: int) -> "_Statistics":
+        first = self.step_of_frame[frames]
+        return replace(
+            self, steps=self.steps[first:], step_of_frame=self.step_of_frame[frames:] - first
         )
 
     def _pooled(self, subsets: Sequence[Subset]) -> Floats:
@@ -90,6 +99,9 @@ class _Features(EmbeddedFrames):
 
     def followed_by(self, log_mel: Floats) -> "_Features":
         return _Features(self.graph, self.front_end, np.concatenate([self.log_mel, log_mel]))
+
+    def without_first(self, frames: int) -> "_Features":
+        return replace(self, log_mel=self.log_mel[frames:])
 
     def _pooled(self, subsets: Sequence[Subset]) -> Floats:
         parts = (_pieces(self.front_end.normalise(self.log_mel[subset])) for subset in subsets)

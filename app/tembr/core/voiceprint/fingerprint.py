@@ -23,7 +23,7 @@ import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from tembr.core.sound.speech import Speech
+from tembr.core.sound.speech import MAX_SPEECH_SECONDS, Speech
 from tembr.core.types import FRAMES_PER_SECOND, NARROW_RATE_HZ, Floats, Integers, Mask
 
 Words = NDArray[np.uint64]  # (..., 2): harmonics, then grain
@@ -32,6 +32,7 @@ WORD_BITS = 64
 _TICK_FRAMES = 2
 TICKS_PER_SECOND = FRAMES_PER_SECOND // _TICK_FRAMES
 ROW_TICKS = 2
+_MOST_ROWS = MAX_SPEECH_SECONDS * TICKS_PER_SECOND // ROW_TICKS
 # Halfway between two of these, the highest bit is read 7 Hz from its place.
 SPEEDS = np.linspace(0.95, 1.05, 21)
 
@@ -55,6 +56,16 @@ class Fingerprint:
 
     ticks: Integers  # (rows,), rising: where each row lies in the recording
     words: Words  # (rows, 2)
+
+    @classmethod
+    def empty(cls) -> "Fingerprint":
+        return cls(np.zeros(0, np.intp), np.zeros((0, 2), np.uint64))
+
+    def followed_by(self, later: "Fingerprint") -> "Fingerprint":
+        """With the rows that come after its own, as a call goes on."""
+        new = later.ticks > self.ticks.max(initial=-1)
+        ticks = np.concatenate([self.ticks, later.ticks[new]])[:_MOST_ROWS]
+        return Fingerprint(ticks, np.concatenate([self.words, later.words[new]])[:_MOST_ROWS])
 
     def to_bytes(self) -> bytes:
         """A format byte, then the words and the ticks as little-endian integers."""

@@ -24,6 +24,7 @@ def upgrade() -> None:
     op.create_index("ix_speakers_graph_id", "speakers", ["graph_id", "kind", "serial"])
     _restart_changes()
     _create_journals()
+    _create_sessions()
     _create_opt_outs()
 
 
@@ -123,6 +124,19 @@ def _create_journals() -> None:
         )
     op.create_index("ix_events_moment_ns", "events", ["moment_ns"])
     op.create_index("ix_answers_request_key", "answers", ["request_key"])
+
+
+def _create_sessions() -> None:
+    op.create_table(
+        "sessions",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("purpose", sa.Text, nullable=False),
+        sa.Column("ticket_hash", sa.Text, index=True),
+        sa.Column("speaker_hash", sa.Text, index=True),
+        sa.Column("is_final", sa.Boolean, nullable=False),
+        sa.Column("ends_at", sa.Double, nullable=False),
+        sa.Column("content", sa.LargeBinary),
+    )
 
 
 def _create_opt_outs() -> None:

@@ -1,0 +1,95 @@
+"""The voices of a live call, at a cost that follows the new speech and not the call so far.
+
+The last few seconds are split into voices as a recording is. What leaves that window is settled:
+only its times and voiceprints stay, and each voice goes on from them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tembr.core.sound.speech import MAX_SPEECH_SECONDS, MIN_SPEECH_SECONDS, Speech, joined_speech
+from tembr.core.types import FRAMES_PER_SECOND, Mask
+from tembr.core.voiceprint.model import VoiceprintModel
+from tembr.core.voiceprint.voices import (
+    EarlierSpeech,
+    Proof,
+    StaffSearch,
+    Voice,
+    Voices,
+    voices_in,
+    whole_voice,
+)
+
+_FULL_SECONDS, _KEPT_SECONDS = 8, 4
+# Stricter than in a recording, since an honest call must pass it every second.
+_IN_A_CALL = Proof(2.0, -6.0, -4.0)
+_MOST_STAFF = 8
+
+
+class CallVoices:
+    def __init__(
+        self, network: VoiceprintModel, models: Sequence[VoiceprintModel], *, with_decoys: bool
+    ) -> None:
+        """`models` may judge the call. `with_decoys` is for a speaker of format 1."""
+        self._network, self._models, self._with_decoys = network, models, with_decoys
+        self._window: Voice | None = None
+        self._settled: list[tuple[str | None, EarlierSpeech]] = []
+        self.voices = Voices()
+
+    @property
+    def is_full(self) -> bool:
+        """The next speech will settle some of the window."""
+        return self._window is not None and self._window.seconds >= _FULL_SECONDS
+
+    def add(self, speech: Speech, staff_search: StaffSearch | None) -> None:
+        """Once two callers have lasted until they would be settled, nothing changes any more."""
+        if self._window and self.is_full:
+            if len(self.voices.callers) > 1:
+                return
+            self._window = self._settle(self._window)
+        if self._window:
+            joined = joined_speech([self._window.recording, speech])
+            frames = self._window.frames.followed_by(speech.log_mel)
+            self._window = Voice(
+                joined, self._network, frames, np.ones(len(joined.is_speech), bool)
+            )
+        else:
+            self._window = whole_voice(speech, self._network)
+        nothing = ~self._window.chosen
+        known = [
+            replace(self._window, chosen=nothing, staff_id=staff_id, earlier=earlier)
+            for staff_id, earlier in self._settled
+        ]
+        self.voices = voices_in(self._window, staff_search, _IN_A_CALL, known)
+
+    def _settle(self, window: Voice) -> Voice:
+        """Returns what stays of the window."""
+        spoken = np.flatnonzero(window.recording.is_speech)
+        first_kept = int(spoken[-_KEPT_SECONDS * FRAMES_PER_SECOND])
+        leaves = np.arange(len(window.chosen)) < first_kept
+        voices = (*self.voices.callers, *self.voices.staff[-_MOST_STAFF:])
+        earlier = ((each.staff_id, self._earlier(each, leaves)) for each in voices)
+        self._settled = [(staff_id, own) for staff_id, own in earlier if own]
+        frames = window.frames.without_first(first_kept)
+        return Voice(
+            window.recording.only(~leaves), self._network, frames, window.chosen[first_kept:]
+        )
+
+    def _earlier(self, voice: Voice, leaves: Mask) -> EarlierSpeech | None:
+        leaving, before = voice.only(leaves), voice.earlier
+        if leaving.seconds < MIN_SPEECH_SECONDS or (
+            before and before.seconds >= MAX_SPEECH_SECONDS
+        ):
+            return before
+        voiceprints = {}
+        for model in () if voice.staff_id else (self._network, *self._models):
+            # Decoys show the conditions, for which the first stretch is enough.
+            own = leaving.voiceprint(model, with_decoys=self._with_decoys and not before)
+            earlier = before.voiceprints[model.graph_id] if before else [own]
+            voiceprints[model.graph_id] = (
+                [*earlier, replace(own, decoys=earlier[0].decoys)] if before else earlier
+            )
+        both = replace(leaving, earlier=before)
+        return EarlierSpeech(both.seconds, both.segments, leaving.quality, voiceprints)

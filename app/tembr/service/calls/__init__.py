@@ -1,0 +1,1 @@
+"""Live calls: verifying, identifying and enrolling while someone talks."""
