@@ -218,6 +218,10 @@ class ModelList(BaseModel):
     models: list[Model]
 
 
+class KeyRole(BaseModel):
+    role: Literal["query", "enrol", "admin"] = Field(description="From the least to the most.")
+
+
 class Health(BaseModel):
     status: Literal["ok"]
     version: str = Field(examples=["0.1.0"])

@@ -21,6 +21,7 @@ QUERY = {
     ("POST", "/identify"),
     ("POST", "/verify"),
     ("POST", "/gender"),
+    ("GET", "/key"),
     ("GET", "/models"),
     ("GET", "/metrics"),
 }
@@ -75,6 +76,11 @@ def test_every_route_takes_exactly_the_keys_it_should(guarded, kind):
             assert status in (200, 404, 422), (method, path)
         else:
             assert status == (403 if kind else 401), (method, path)
+
+
+def test_a_key_can_ask_for_its_role(guarded):
+    for kind in KEYS:
+        assert guarded.get("/key", headers=bearer(kind)).json() == {"role": kind}
 
 
 def add_unlisted_routes(app):

@@ -32,6 +32,7 @@ _NEEDS = {
     ("GET", "/docs/static/{path}"): Role.ANYONE,
     ("GET", "/openapi.json"): Role.ANYONE,
     ("GET", "/health"): Role.ANYONE,
+    ("GET", "/key"): Role.QUERY,
     ("GET", "/metrics"): Role.QUERY,
     ("GET", "/models"): Role.QUERY,
     ("POST", "/identify"): Role.QUERY,

@@ -8,7 +8,7 @@ from prometheus_client import generate_latest
 
 from tembr import replies
 from tembr.api.admitted_route import AdmittedRoute
-from tembr.api.dependencies import TAKES_KEY, TheMetrics, TheReadiness, TheService
+from tembr.api.dependencies import TAKES_KEY, TheKey, TheMetrics, TheReadiness, TheService
 from tembr.api.problems import documented
 from tembr.core.errors import TembrError
 
@@ -23,6 +23,12 @@ async def health(request: Request, readiness: TheReadiness) -> replies.Health:
     """Ready: the database answers, and this process has caught up with it."""
     await readiness.require(_HEALTH_WAIT_SECONDS)
     return replies.Health(status="ok", version=request.app.version)
+
+
+@router.get("/key", dependencies=[TAKES_KEY], responses=documented(401))
+async def key_role(key: TheKey) -> replies.KeyRole:
+    """Tell what this request's key may do."""
+    return replies.KeyRole.model_validate({"role": key.role.name.lower()})
 
 
 @router.get("/models", dependencies=[TAKES_KEY], responses=documented(401))

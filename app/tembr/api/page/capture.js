@@ -1,115 +1,176 @@
-// A record button, a level meter and a drop zone, which all end in a list of files.
+// A record button, a level meter and a drop zone. They end in files, which are kept until sent.
 
-import { byId, say } from "./dom.js";
+import { explanation } from "./advice.js";
+import { button, byId, fill, named, reveal } from "./dom.js";
+import { message, say } from "./messages.js";
+import { record } from "./microphone.js";
+import { announce, on } from "./news.js";
 
-// Each of these reshapes the voice, differently on every device.
-const RAW_AUDIO = { echoCancellation: false, noiseSuppression: false, autoGainControl: false };
-const TICK_MS = 50;
 const METER_RANGE_DB = 60;
-const SPEECH_OVER_FLOOR_DB = 12;
+const CLIPPING_DB = -0.5;
+const STATES = { idle: "or drop it here", opening: "Opening the microphone…", recording: "", sending: "Sending…" };
 
-async function openMicrophone() {
-  if (!navigator.mediaDevices) {
-    throw new Error("Browsers allow the microphone only on HTTPS or localhost. Choose a file instead.");
-  }
-  return navigator.mediaDevices.getUserMedia({ audio: RAW_AUDIO }).catch(() => {
-    throw new Error("The microphone cannot be opened. Allow it for this page, or choose a file.");
-  });
-}
+// A request that is sent again under its id gets its first answer, and is not taken for a replay.
+const newRequestId = () => `page-${crypto.getRandomValues(new BigUint64Array(2)).join("")}`;
 
-/** Starts recording. `onTick` hears the level; `finished` resolves to the file after `stop`. */
-async function record(onTick) {
-  const stream = await openMicrophone();
-  const context = new AudioContext();
-  const analyser = new AnalyserNode(context);
-  context.createMediaStreamSource(stream).connect(analyser);
-  const samples = new Float32Array(analyser.fftSize);
-  const started = performance.now();
-  let floorDb = 0;
-  let speechSeconds = 0;
-  const timer = setInterval(() => {
-    analyser.getFloatTimeDomainData(samples);
-    const peak = samples.reduce((most, sample) => Math.max(most, Math.abs(sample)), 1e-4);
-    const levelDb = 20 * Math.log10(peak);
-    // Only a guide while recording: the service's detector gives the true figure afterwards.
-    floorDb = Math.min(floorDb + 0.1, levelDb);
-    if (levelDb > floorDb + SPEECH_OVER_FLOOR_DB) speechSeconds += TICK_MS / 1000;
-    onTick({ levelDb, speechSeconds, seconds: (performance.now() - started) / 1000 });
-  }, TICK_MS);
+/**
+ * `begin()` reads the card's fields as a recording starts or files are given. It returns a job,
+ * or nothing if a field is missing. A job has:
+ *
+ *   send(files, {signal, requestId})   sends them, and shows the answer
+ *   enoughSeconds                      of speech, after which the recording stops
+ *   open?(rateHz, {signal, stop})      is awaited before the recording starts
+ *   hear?({frame, speechSeconds})      is called for each frame
+ *   failed?()                          is called if it fails or is cancelled
+ */
+export class Capture {
+  #state = "idle";
+  #cancelling = new AbortController();
+  #stopping = new AbortController();
 
-  const recorder = new MediaRecorder(stream, { audioBitsPerSecond: 96000 });
-  const chunks = [];
-  recorder.ondataavailable = (event) => chunks.push(event.data);
-  const finished = new Promise((resolve) => {
-    recorder.onstop = () => {
-      clearInterval(timer);
-      for (const track of stream.getTracks()) track.stop();
-      context.close();
-      resolve(new File(chunks, "microphone"));
-    };
-  });
-  recorder.start();
-  return { finished, stop: () => recorder.stop() };
-}
-
-export function capture(card, { multiple, enoughSeconds, ready, onSpeech, onFiles }) {
-  const zone = card.querySelector(".capture");
-  zone.append(byId("capture").content.cloneNode(true));
-  const [button, picker, meter] = [".record", "input", ".level"].map((part) => zone.querySelector(part));
-  picker.multiple = multiple;
-  let recording = null;
-  let busy = false;
-
-  function showLevel(levelDb) {
-    const percent = Math.round(100 * Math.min(Math.max(1 + levelDb / METER_RANGE_DB, 0), 1));
-    meter.firstChild.style.width = `${percent}%`;
-    meter.setAttribute("aria-valuenow", percent);
-    meter.classList.toggle("clipping", levelDb > -0.5);
-  }
-
-  async function fromMicrophone() {
-    recording = await record(({ levelDb, speechSeconds, seconds }) => {
-      showLevel(levelDb);
-      button.textContent = `Stop ${Math.floor(seconds)} s`;
-      onSpeech?.(speechSeconds);
-      if (speechSeconds >= enoughSeconds || seconds >= 3 * enoughSeconds) recording.stop();
+  constructor(card, { multiple, begin }) {
+    Object.assign(this, { card, multiple, begin, zone: card.querySelector(".capture") });
+    this.zone.append(byId("capture").content.cloneNode(true));
+    const picker = Object.assign(this.#part("input"), { multiple });
+    picker.addEventListener("change", () => {
+      this.#take([...picker.files]);
+      picker.value = "";
     });
-    zone.classList.add("recording");
-    const file = await recording.finished;
-    recording = null;
-    zone.classList.remove("recording");
-    button.textContent = "Record";
-    showLevel(-Infinity);
-    return [file];
+    this.#part(".record").addEventListener("click", () => this.#toggle());
+    this.#part(".cancel").addEventListener("click", () => this.cancel());
+    card.addEventListener("keydown", ({ key }) => key === "Escape" && this.cancel());
+    for (const type of ["dragover", "dragleave", "drop"]) {
+      card.addEventListener(type, ({ dataTransfer }) => {
+        card.classList.toggle("dragging", type === "dragover");
+        if (type === "drop" && this.zone.offsetParent) this.#take([...dataTransfer.files]);
+      });
+    }
+    // The microphone is never open out of sight.
+    on("view role", () => this.#state !== "sending" && !this.zone.offsetParent && this.cancel());
   }
 
-  async function handle(getFiles) {
-    if (busy || ready?.() === false) return;
-    busy = true;
-    say(card);
+  get isBusy() {
+    return this.#state !== "idle";
+  }
+
+  cancel() {
+    this.#cancelling.abort();
+    this.#stopping.abort();
+  }
+
+  focus() {
+    this.#part(".record").focus({ preventScroll: true });
+  }
+
+  /** A button for one of the card's messages. Those vanish when used, so it hands on the focus. */
+  action(label, onClick, attributes) {
+    return button(label, () => {
+      this.focus();
+      onClick();
+    }, attributes);
+  }
+
+  discardAction() {
+    return this.action("Discard", () => say(this.card));
+  }
+
+  /** Sends the files, or else records one first. */
+  async run(job, files, requestId = newRequestId()) {
+    if (!job || this.isBusy) return;
+    this.#cancelling = new AbortController();
+    const { signal } = this.#cancelling;
+    say(this.card);
+    announce("listening", this.card);
     try {
-      const files = await getFiles();
-      if (files.length > 1 && !multiple) throw new Error("Give one file at a time.");
-      zone.setAttribute("aria-busy", true);
-      if (files.length) await onFiles(files);
+      files ??= [await this.#record(job, signal)];
+      signal.throwIfAborted();
+      this.#show("sending");
+      await job.send(files, { signal, requestId });
     } catch (error) {
-      say(card, ["bad", error.message]);
+      job.failed?.();
+      say(this.card, this.#failure(error, files && (() => this.run(job, files, requestId))));
     } finally {
-      busy = false;
-      zone.setAttribute("aria-busy", false);
+      this.#cancelling.abort(); // ends whatever the job left open
+      if (document.activeElement === this.#part(".cancel")) this.focus();
+      this.#show("idle");
     }
   }
 
-  button.addEventListener("click", () => (recording ? recording.stop() : handle(fromMicrophone)));
-  picker.addEventListener("change", () => {
-    handle(() => [...picker.files]);
-    picker.value = "";
-  });
-  for (const type of ["dragover", "dragleave", "drop"]) {
-    card.addEventListener(type, (event) => {
-      event.preventDefault();
-      card.classList.toggle("dragging", type === "dragover");
-      if (type === "drop") handle(() => [...event.dataTransfer.files]);
+  #failure(error, sendAgain) {
+    if (error.name === "AbortError") {
+      return message("note", this.#state === "sending"
+        ? "Cancelled. What had reached the service may still have been used."
+        : "Cancelled. The recording was discarded.");
+    }
+    if (!error.mayPass || !sendAgain) return message("bad", explanation(error));
+    return message("bad", [explanation(error), " The recording is kept here."],
+      this.action("Send again", sendAgain), this.discardAction());
+  }
+
+  #part(selector) {
+    return this.zone.querySelector(selector);
+  }
+
+  #show(state) {
+    this.#state = this.zone.dataset.state = state;
+    fill(this.#part(".state"), STATES[state]);
+    fill(this.#part(".record"), state === "recording" ? "Stop" : "Record");
+    // Not `disabled`, which would drop the keyboard's focus.
+    this.#part(".record").ariaDisabled = state === "opening" || state === "sending";
+    this.#part(".choose").hidden = this.isBusy;
+    this.#part(".cancel").hidden = !this.isBusy;
+    this.#showLevel(-Infinity);
+  }
+
+  #showLevel(levelDb) {
+    const meter = this.#part(".level");
+    const percent = Math.round(100 * Math.min(Math.max(1 + levelDb / METER_RANGE_DB, 0), 1));
+    meter.firstChild.style.width = `${percent}%`;
+    meter.ariaValueNow = percent;
+    meter.classList.toggle("clipping", levelDb > CLIPPING_DB);
+  }
+
+  #toggle() {
+    if (this.#state === "recording") this.#stopping.abort();
+    else if (!this.isBusy) this.#start();
+  }
+
+  #take(files) {
+    if (!files.length) return;
+    if (this.isBusy || (files.length > 1 && !this.multiple)) {
+      const cause = this.isBusy ? "Another recording was under way." : "Give one file at a time.";
+      const names = files.map(({ name }, index) => [index > 0 && ", ", "“", named(name), "”"]);
+      // Apart from the card's messages, which the answer under way is about to replace.
+      this.#part(".unsent").append(message("warn", ["Not sent: ", names, ". ", cause]));
+      if (!this.isBusy) announce("listening", this.card);
+      reveal(this.#part(".unsent"));
+    } else {
+      this.#start(files);
+    }
+  }
+
+  #start(files) {
+    fill(this.#part(".unsent"));
+    this.run(this.begin(), files);
+  }
+
+  #record(job, signal) {
+    const stopping = (this.#stopping = new AbortController());
+    const stop = () => stopping.abort();
+    this.#show("opening");
+    return record({
+      stopSignal: stopping.signal,
+      onOpen: async (rateHz) => {
+        signal.throwIfAborted();
+        await job.open?.(rateHz, { signal, stop });
+        this.#show("recording");
+      },
+      onFrame: (heard) => {
+        this.#showLevel(heard.levelDb);
+        fill(this.#part(".state"), `Recording, ${Math.floor(heard.seconds)} s`);
+        job.hear?.(heard);
+        if (heard.speechSeconds >= job.enoughSeconds || heard.seconds >= 3 * job.enoughSeconds) stop();
+      },
     });
   }
 }
