@@ -1,172 +1,211 @@
-import os
-from contextlib import ExitStack
+"""Enrolling and recognising on the web page."""
+
+import re
 
 import numpy as np
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.support.calls import enrol_two
-from tests.support.programs import program
-from tests.support.sounds import EXAMPLES, hiss, saved, voice
-
-expect.set_options(timeout=60_000)
-MARKUP = "<img src=x onerror=alert(1)>"
-SPY = """
-const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
-navigator.mediaDevices.getUserMedia = async (wanted) => {
-  const stream = await open(wanted);
-  window.trackSettings = stream.getAudioTracks()[0].getSettings();
-  return stream;
-};
-"""
-FORM_SPY = """
-const send = window.fetch;
-window.fetch = (url, request) => {
-  if (request?.body) window.sentFields = [...request.body.keys()].sort();
-  return send(url, request);
-};
-"""
+from tests.support.browser import (
+    MARKUP,
+    NARROW,
+    claim,
+    confirm,
+    drop,
+    enrol_by_file,
+    give,
+    held,
+    press,
+    record_for,
+    require_accessible,
+    says,
+    visit,
+)
+from tests.support.calls import enrol, enrol_two, listed, verify
+from tests.support.sounds import hiss, saved, voice
 
 
-@pytest.fixture
-def page(tmp_path):
-    """A browser whose microphone hears john, and whose page may raise no error."""
-    microphone = tmp_path / "microphone.wav"
-    microphone.write_bytes(
-        saved(np.concatenate([voice(f"john-{take}") for take in (1, 2, 3)]), 48000)
-    )
-    flags = [
-        "--use-fake-ui-for-media-stream",
-        "--use-fake-device-for-media-stream",
-        f"--use-file-for-fake-audio-capture={microphone}",
-        "--disable-background-networking",
-    ]
-    with ExitStack() as stack:
-        browser = stack.enter_context(sync_playwright()).chromium.launch(
-            executable_path=program("chromium"), args=flags, chromium_sandbox=os.geteuid() != 0
-        )
-        stack.callback(browser.close)
-        page, faults = browser.new_page(viewport={"width": 1130, "height": 800}), []
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on(
-            "console",
-            lambda line: "Content Security Policy" in line.text and faults.append(line.text),
-        )
-        page.add_init_script(SPY)
-        yield page
-        assert faults == []
+def stored(server, speaker_id):
+    return server.client.get(f"/speakers/{speaker_id}").json()
 
 
-def give(page, card, *names):
-    page.locator(f"#{card} input[type=file]").set_input_files(
-        [EXAMPLES / f"{name}.wav" for name in names]
-    )
+def verifications(server, speaker_id):
+    events = server.client.get("/events", params={"speaker_id": speaker_id}).json()["events"]
+    return [event["decision"] for event in events if event["action"] == "verify"]
 
 
-def test_a_newcomer_enrols_two_people_and_is_recognised(page, serve, tmp_path):
+def test_a_newcomer_enrols_by_keyboard_and_file_and_is_recognised(page, serve):
     server, addresses = serve(), []
     page.on("request", lambda request: addresses.append(request.url))
     page.goto(server.url)
-    page.get_by_label("Name or customer id").fill("john")
+    expect(page.locator("#answering")).to_contain_text(re.compile(r"equal error rate .* is \d"))
+    name = page.get_by_label("Name or customer id")
+    name.fill("john")
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     expect(page.locator("#enrol .level")).not_to_have_attribute("aria-valuenow", "0")
-    expect(page.locator("#speech-text")).to_contain_text("6 s of speech")
+    name.fill("the next person")
+    expect(page.locator("#speech-text")).to_contain_text(re.compile("[4-9] s of speech"))
+    page.keyboard.press("Tab")
     page.keyboard.press("Enter")
-    expect(page.locator("#enrol .messages")).to_contain_text("john is enrolled")
+    says(page, "enrol", "john is enrolled")
+    expect(name).to_have_value("the next person")
     used = page.evaluate("trackSettings")
-    assert [used[name] for name in ("echoCancellation", "noiseSuppression", "autoGainControl")] == [
+    assert {used[each] for each in ("echoCancellation", "noiseSuppression", "autoGainControl")} == {
         False
-    ] * 3
-    for name in ("ljspeech", "cori"):
-        page.get_by_label("Name or customer id").fill(name)
-        give(page, "enrol", f"{name}-1", f"{name}-2")
-        expect(page.locator("#enrol .messages")).to_contain_text(f"{name} is enrolled")
-    page.locator("#recognise .record").click()
+    }
+    for other in ("ljspeech", "cori"):
+        enrol_by_file(page, other, f"{other}-1", f"{other}-2")
+        says(page, "enrol", f"{other} is enrolled")
+    give(page, "recognise", "john-1")
     expect(page.locator(".verdict strong")).to_have_text("john")
     expect(page.locator(".verdict")).to_contain_text("sounds male")
     expect(page.locator(".bar")).to_have_count(3)
     expect(page.locator(".spectrum polyline")).to_have_count(4)
-    page.screenshot(path=tmp_path / "wide.png", full_page=True)
-    page.get_by_text("Models").click()
-    expect(page.locator("#models")).to_contain_text("pairwise_spectrum.npz")
-    page.set_viewport_size({"width": 360, "height": 740})
-    page.screenshot(path=tmp_path / "phone.png", full_page=True)
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    require_accessible(page)
     assert all(address.startswith(server.url) for address in addresses)
 
 
-def test_ids_and_file_names_stay_text_and_dropped_files_get_advice(page, serve):
-    page.goto(serve().url)
+def test_speech_is_added_to_a_known_id_only_when_the_user_says_so(page, bank):
+    visit(page, bank)
+    name = page.get_by_label("Name or customer id")
+    name.fill("speaker-0-00299")
+    expect(page.locator("#name-note")).to_contain_text("speaker-0-00299 is enrolled already")
+    enrol_by_file(page, "john", "john-1")
+    says(page, "enrol", "john is enrolled")
+    expect(name).to_have_value("")
+
+    enrol_by_file(page, "john", "ljspeech-1")
+    says(page, "enrol", "Is this the same person?")
+    press(page, "Same person: add it")
+    says(page, "enrol", "sounds like another person")
+    name.fill("ljspeech")
+    press(page, "Send again")
+    says(page, "enrol", "ljspeech is enrolled")
+    assert stored(bank, "john")["recording_count"] == 1
+
+    enrol_by_file(page, "john", "john-2")
+    press(page, "Same person: add it")
+    says(page, "enrol", "john is enrolled, with")
+    assert stored(bank, "john")["recording_count"] == 2
+    enrol_by_file(page, "john", "john-3")
+    press(page, "Replace…")
+    confirm(page, "Replace")
+    says(page, "enrol", "john is enrolled, with")
+    assert stored(bank, "john")["recording_count"] == 1
+
+
+def test_too_short_an_enrolment_is_completed_or_discarded(page, bank):
+    visit(page, bank)
+    enrol_by_file(page, "john", saved(voice("john-1")[:24000]))
+    says(page, "enrol", re.compile(r"\d\ss of speech was kept for john"))
+    press(page, "Discard")
+    says(page, "enrol", "Nothing is stored for john")
+    assert "john" not in listed(bank.client)
+
+    enrol_by_file(page, "john", saved(voice("john-1")[:24000]))
+    press(page, "Add more speech")
+    expect(page.locator("#name-note")).to_have_text("The next recording is added to john.")
+    give(page, "enrol", "john-2")
+    says(page, "enrol", "john is enrolled")
+    assert stored(bank, "john")["recording_count"] == 2
+
+
+def test_users_text_stays_text_and_no_dropped_file_vanishes(page, bank):
+    visit(page, bank)
+    page.set_viewport_size(NARROW)
     page.get_by_label("Name or customer id").fill(MARKUP)
-
-    def drop(name, samples):
-        make = (
-            "([name, bytes]) => "
-            "{ const d = new DataTransfer();"
-            "d.items.add(new File([new Uint8Array(bytes)], name)); return d; }"
-        )
-        files = page.evaluate_handle(make, [name, list(saved(samples, 8000, "ULAW"))])
-        page.dispatch_event("#enrol", "drop", {"dataTransfer": files})
-
-    drop("<b>.wav", hiss(1))
-    expect(page.locator("#enrol .messages")).to_contain_text("“<b>.wav” holds no speech")
-    drop("call.wav", voice("john-1"))
-    expect(page.locator("#enrol .messages")).to_contain_text("telephone quality")
-    expect(page.locator("#speakers bdi")).to_have_text(MARKUP)
+    drop(page, "enrol", "<b>.wav", saved(hiss(1)))
+    says(page, "enrol", "“<b>.wav” holds no speech")
+    with held(page, "**/enroll"):
+        drop(page, "enrol", "call.wav", saved(voice("john-1"), 8000, "ULAW"))
+        drop(page, "enrol", "<b>late.wav", saved(hiss(0.1)))
+    says(page, "enrol", f"{MARKUP} is enrolled")
+    says(page, "enrol", "telephone quality")
+    expect(page.locator("#enrol .unsent")).to_contain_text("Not sent: “<b>late.wav”")
+    give(page, "recognise", "john-2")
+    expect(page.locator(".verdict strong")).to_have_text(MARKUP)
+    expect(page.locator(".verdict")).to_be_in_viewport(ratio=0.95)
     assert page.locator("main img, main b").count() == 0
-    page.get_by_label(f"Delete {MARKUP}").click()
-    page.locator("#delete-dialog .danger").click()
-    expect(page.locator("#speakers")).to_have_text("No one is enrolled yet.")
+    label = page.locator(".bar bdi").first
+    assert label.evaluate("node => node.scrollWidth <= node.clientWidth")
 
 
-def test_the_page_asks_for_a_key_and_works_with_a_query_key(page, serve):
-    server = serve(local=0, admin_keys="a" * 32, query_keys="q" * 32)
-    server.client.headers["Authorization"] = f"Bearer {'a' * 32}"
-    enrol_two(server.client)
-    page.goto(server.url)
-    for key, hint in (("wrong", "does not store it"), ("q" * 32, "not accepted")):
-        expect(page.locator("#key-hint")).to_contain_text(hint)
-        page.locator("#key").fill(key)
-        page.keyboard.press("Enter")
-    expect(page.locator("#speakers")).to_contain_text("takes an admin key")
-    give(page, "recognise", "ljspeech-3")
-    expect(page.locator(".verdict strong")).to_have_text("ljspeech")
+def test_a_match_is_gone_once_anything_else_is_heard(page, bank):
+    enrol_two(bank.client)
+    visit(page, bank)
+    for card in ("recognise", "enrol"):
+        page.get_by_label("Name or customer id").fill("cori")
+        give(page, "recognise", "john-3")
+        expect(page.locator(".verdict.good")).to_be_visible()
+        record_for(page, card, 0)
+        expect(page.locator(".verdict, .bar")).to_have_count(0)
+        press(page.locator(f"#{card}"), "Cancel")
+        says(page, card, "The recording was discarded")
+        assert page.evaluate("track.readyState") == "ended"
+    assert "cori" not in listed(bank.client)
+    give(page, "recognise", "john-3")
+    expect(page.locator(".verdict.good")).to_be_visible()
+    give(page, "recognise", b"no sound")
+    expect(page.locator("#recognise .message.bad")).to_be_in_viewport()
+    expect(page.locator(".verdict, .bar")).to_have_count(0)
+
+
+def test_a_recording_whose_answer_is_lost_is_sent_again_and_is_no_replay(page, bank):
+    enrol_two(bank.client)
+    visit(page, bank, "query")
+    claim(page, "john")
+
+    def lose_the_answer(route):
+        sent = route.request.headers
+        headers = {name: sent[name] for name in ("authorization", "x-request-id")}
+        assert verify(bank.client, "john", "john-3", headers) == "match"
+        route.abort()
+
+    page.route("**/verify", lose_the_answer, times=1)
+    give(page, "recognise", "john-3")
+    says(page, "recognise", "The recording is kept here")
+    press(page, "Send again")
+    expect(page.locator(".verdict.good")).to_contain_text("Verified")
+    give(page, "recognise", "john-3")
+    expect(page.locator(".verdict.bad")).to_contain_text("heard before")
+
+
+def test_a_second_voice_and_the_watchlist_are_shown(page, bank):
+    enrol_two(bank.client)
+    enrol(bank.client, "crook", "cori-1", "cori-2", kind="fraudster").raise_for_status()
+    visit(page, bank)
+    claim(page, "john")
+    give(page, "recognise", saved(np.concatenate([voice("john-3"), voice("ljspeech-3")])))
+    expect(page.locator(".verdict.bad")).to_contain_text("More than one person")
+    expect(page.locator(".lane")).to_have_text([re.compile("Main voice"), re.compile("Another")])
     give(page, "recognise", "cori-3")
-    expect(page.locator(".verdict strong")).to_have_text("No match")
+    says(page, "recognise", "A voice resembles crook on the watchlist")
 
 
-def test_the_forms_of_docs_send_what_was_filled_in_and_no_more(page, serve):
-    server = serve()
-    enrol_two(server.client)
-    page.add_init_script(FORM_SPY)
-    page.goto(f"{server.url}/docs")
+def test_the_score_moves_during_a_live_verification(page, bank):
+    enrol_two(bank.client)
+    visit(page, bank, "query")
+    claim(page, "nobody")
+    press(page.locator("#recognise"), "Record")
+    says(page, "recognise", "No customer has this id")
+    claim(page, "john")
+    record_for(page, "recognise", 3)
+    expect(page.locator(".trace")).to_be_visible()
+    expect(page.locator(".lane .fill").first).to_be_visible()
+    expect(page.locator(".verdict strong")).to_have_text("Listening for john")
+    press(page, "Stop")
+    expect(page.locator(".verdict.good")).to_contain_text("Verified")
+    assert verifications(bank, "john") == ["match"]
+    require_accessible(page)
 
-    def opened(operation, speaker_id=None):
-        form = page.locator(f"#operations-Voices-{operation}")
-        form.locator(".opblock-summary-control").click()
-        form.get_by_role("button", name="Try it out").click()
-        form.locator("input[type=file]").set_input_files(EXAMPLES / "john-3.wav")
-        if speaker_id:
-            form.locator("[data-property-name=speaker_id] input").fill(speaker_id)
-        return form
 
-    def executed(form):
-        page.wait_for_timeout(500)  # Swagger UI takes in typed text after 350 ms
-        with page.expect_response(lambda response: response.request.method == "POST") as reply:
-            form.get_by_role("button", name="Execute").click()
-        assert reply.value.ok, reply.value.text()
-        return page.evaluate("window.sentFields"), reply.value.json()
-
-    identify = opened("identify")
-    fields, reply = executed(identify)
-    assert (fields, reply["speaker_id"]) == (["file", "method", "top_k", "with_spectra"], "john")
-    candidates = identify.locator("[data-property-name=candidates]")
-    for name in ("john", "ljspeech"):
-        candidates.get_by_role("button", name="Add string item").click()
-        candidates.locator("input").last.fill(name)
-        page.wait_for_timeout(500)
-    assert executed(identify)[0].count("candidates") == 2
-    assert executed(opened("verify", "john"))[0] == ["file", "speaker_id"]
-    assert executed(opened("gender"))[0] == ["file", "method"]
-    assert executed(opened("enroll", "twin"))[0] == ["files", "mode", "speaker_id"]
+def test_a_verification_is_uploaded_where_no_websocket_gets_through(page, bank):
+    enrol_two(bank.client)
+    page.route_web_socket("**", lambda socket: socket.close())
+    visit(page, bank, "query")
+    claim(page, "john")
+    record_for(page, "recognise", 3)
+    says(page, "recognise", "The live connection is lost")
+    press(page, "Stop")
+    expect(page.locator(".verdict.good")).to_contain_text("Verified")
+    assert verifications(bank, "john") == ["match"]

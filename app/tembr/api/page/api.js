@@ -9,7 +9,7 @@ export function useKey(accepted) {
 }
 
 /** `mayPass` says that the same request could succeed later. */
-export const failure = (problem, mayPass = false) =>
+const failure = (problem, mayPass = false) =>
   Object.assign(new Error(problem.detail), problem, { mayPass });
 
 function headersOf({ withKey = key, requestId, json }) {

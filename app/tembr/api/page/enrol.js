@@ -103,7 +103,7 @@ async function enrol(fields, files, request) {
 function refusal(error, fields, files) {
   const resend = (changed) => capture.run(jobOf(changed), files);
   const speaker = () => named(fields.speaker_id);
-  const again = capture.action("Send again", () => resend(application()));
+  const again = capture.action("Send again", () => (name.value ? resend(application()) : name.input.focus()));
   if (error.code !== "speaker_exists") {
     return message("bad", [explanation(error), " You can change the id or the options, and send it again."],
       again, capture.discardAction());

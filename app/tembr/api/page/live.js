@@ -1,6 +1,6 @@
 // Streams the microphone to a live call that verifies one speaker.
 
-import { call, failure, pathOf } from "./api.js";
+import { call, pathOf } from "./api.js";
 
 /** `onEvent` hears each event before the final one, and `onBroken` a stream that ends without one. */
 export async function openCall(speakerId, rateHz, { signal, stop, onEvent, onBroken }) {
@@ -45,11 +45,11 @@ export async function openCall(speakerId, rateHz, { signal, stop, onEvent, onBro
     return latest?.final && ["match", "no_match"].includes(latest.decision) ? latest : null;
   }
 
-  /** The final event, or null if the call came to no verdict and the recording must be uploaded. */
+  /** The final event, or null if the call came to no verdict. An upload then gets one, or the refusal. */
   async function finish(request) {
     send(JSON.stringify({ event: "stop" }));
     await ended;
-    if (final?.error) throw failure(final.error);
+    if (final?.error) return null;
     return final ?? verdictOfBrokenCall({ signal: request.signal });
   }
 
