@@ -1,12 +1,12 @@
 """Everything that an operator can set. Each field is also a `TEMBR_*` variable."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from tembr.core.cores import usable_cores
 from tembr.core.errors import TembrError
 from tembr.core.voiceprint.calibration import DEFAULT_FALSE_ACCEPT_RATE, LOOSEST_FALSE_ACCEPT_RATE
 
@@ -15,6 +15,8 @@ MAKE_A_KEY = "Make one with: openssl rand -hex 32"
 MEGABYTE = 2**20
 DAY_SECONDS = 86_400
 _MOST_DAYS = 36_500
+# Each process has its own models, gallery and connections to the database.
+_MOST_PROCESSES = 8
 
 
 def _long_enough(key: str) -> str:
@@ -25,10 +27,6 @@ def _long_enough(key: str) -> str:
 
 def _listed(keys: str | list[str]) -> list[str]:
     return [key for key in keys.split(",") if key.strip()] if isinstance(keys, str) else keys
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 Key = Annotated[SecretStr, BeforeValidator(_long_enough)]
@@ -62,9 +60,14 @@ class Settings(BaseSettings):
     max_audio_minutes: float = Field(60, gt=0)
     upload_budget_mb: float = Field(512, gt=0)
     upload_timeout_seconds: float = Field(30, gt=0)
-    workers: int = Field(default_factory=_usable_cores, gt=0)
+    workers: int = Field(default_factory=usable_cores, gt=0)
+    processes: int | None = Field(None, gt=0)
     max_calls: int = Field(256, gt=0)
     max_queue: int = Field(64, ge=0)
+
+    @property
+    def process_count(self) -> int:
+        return self.processes or min(self.workers, usable_cores(), _MOST_PROCESSES)
 
 
 def load_settings(**given: Any) -> Settings:

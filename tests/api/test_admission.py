@@ -5,6 +5,7 @@ import pytest
 from starlette.requests import Request
 
 from tembr.api.admission import UploadBudget
+from tembr.api.ledger import Account, Ledger
 from tembr.core.errors import TembrError
 from tembr.settings import MEGABYTE, Settings
 
@@ -25,7 +26,7 @@ async def begin(stack, budget, *sizes):
 
 
 def test_small_and_large_uploads_do_not_shut_each_other_out_and_give_all_back():
-    budget = UploadBudget(Settings(max_request_mb=2, upload_budget_mb=4))
+    budget = UploadBudget(Settings(max_request_mb=2, upload_budget_mb=4), Account(Ledger()))
 
     async def fill():
         async with AsyncExitStack() as stack:

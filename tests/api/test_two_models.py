@@ -10,15 +10,12 @@ from tests.support.calls import ask, enrol, enrol_two, metric, verify, who
 from tests.support.live import call, pcm
 from tests.support.programs import bytes_under, tembr
 from tests.support.sounds import saved, voice
+from tests.support.speakers import another_model
 
 
 @pytest.fixture(scope="module")
-def new_model(model, tmp_path_factory):
-    """Another front end makes another model, which hears nearly the same."""
-    path = tmp_path_factory.mktemp("models") / "new.npz"
-    front_end = {**model.file.header["front_end"], "low_hz": 21.0}
-    model.file.changed({"front_end": front_end, "title": "new"}, {}).save(path)
-    return path
+def new_model(tmp_path_factory):
+    return another_model(tmp_path_factory.mktemp("models"))
 
 
 def counts(client):

@@ -124,7 +124,7 @@ def status_bytes(pid, name):
 def test_no_file_doubles_the_services_memory(serve):
     server = serve(workers=1)
     assert ask(server.client, "/gender", "john-3").status_code == 200
-    pid = server.process.pid
+    pid = server.pids[0]
     idle_bytes = status_bytes(pid, "VmRSS")
     # So that a failure ends the server, and not the machine.
     resource.prlimit(pid, resource.RLIMIT_AS, (status_bytes(pid, "VmSize") + 2**31,) * 2)

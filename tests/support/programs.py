@@ -91,9 +91,10 @@ def free_port():
 
 class Server:
     def __init__(self, folder, *, command=(TEMBR, "serve"), **settings):
+        defaults = {"local": 1, "port": 0, "data_dir": folder / "data", "processes": 1}
         self.process = subprocess.Popen(
             command,
-            env=environment(**{"local": 1, "port": 0, "data_dir": folder / "data", **settings}),
+            env=environment(**defaults | settings),
             cwd=folder,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -123,6 +124,13 @@ class Server:
     def client(self):
         self._client = self._client or httpx.Client(base_url=self.url, timeout=120, trust_env=False)
         return self._client
+
+    @property
+    def pids(self):
+        """Of the processes that answer."""
+        assert self.url
+        own = self.process.pid
+        return list(map(int, Path(f"/proc/{own}/task/{own}/children").read_text().split()))
 
     def stop(self, *, kill=False):
         self.process.kill() if kill else self.process.terminate()

@@ -21,6 +21,14 @@ def built_in():
     return VoiceprintModel(ModelFile.from_folder(None, "voiceprint"))
 
 
+def another_model(folder):
+    """Another front end makes another model, which hears nearly the same."""
+    file, path = built_in().file, folder / "successor.npz"
+    front_end = {**file.header["front_end"], "low_hz": file.header["front_end"]["low_hz"] + 0.01}
+    file.changed({"front_end": front_end, "title": "Successor"}, {}).save(path)
+    return path
+
+
 def random_speaker(speaker_id, rng, size, recordings=2, centre=None):
     now, centre = time.time(), rng.standard_normal(size) if centre is None else centre
     graph_id, own = built_in().graph_id, []

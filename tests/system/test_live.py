@@ -47,7 +47,7 @@ def test_a_flood_that_never_reads_takes_no_memory_and_a_huge_frame_ends_the_call
     server = serve()
 
     def megabytes():
-        return int(Path(f"/proc/{server.process.pid}/statm").read_text().split()[1]) / 256
+        return int(Path(f"/proc/{server.pids[0]}/statm").read_text().split()[1]) / 256
 
     silent = {"purpose": "identify", "sample_rate": 384_000}
     with socket_to(server, opened(server.client, **silent), max_queue=1, close_timeout=0) as socket:

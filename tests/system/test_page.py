@@ -122,7 +122,7 @@ def test_users_text_stays_text_and_no_dropped_file_vanishes(page, bank):
     says(page, "enrol", f"{MARKUP} is enrolled")
     says(page, "enrol", "telephone quality")
     expect(page.locator("#enrol .unsent")).to_contain_text("Not sent: “<b>late.wav”")
-    give(page, "recognise", "john-2")
+    give(page, "recognise", saved(voice("john-2"), 8000, "ULAW"))
     expect(page.locator(".verdict strong")).to_have_text(MARKUP)
     expect(page.locator(".verdict")).to_be_in_viewport(ratio=0.95)
     assert page.locator("main img, main b").count() == 0
@@ -195,7 +195,7 @@ def test_the_score_moves_during_a_live_verification(page, bank):
     expect(page.locator(".verdict strong")).to_have_text("Listening for john")
     press(page, "Stop")
     expect(page.locator(".verdict.good")).to_contain_text("Verified")
-    assert verifications(bank, "john") == ["match"]
+    assert verifications(bank, "john") == ["match", "match"]  # its first, and its end
     require_accessible(page)
 
 

@@ -23,7 +23,7 @@ from tests.support.browser import (
     visit,
 )
 from tests.support.calls import enrol, listed, verify
-from tests.support.speakers import built_in
+from tests.support.speakers import another_model, built_in
 
 
 def test_the_page_offers_only_what_the_key_may_do(page, bank):
@@ -164,9 +164,7 @@ def test_staff_and_the_watchlist_are_managed_among_the_speakers(page, bank):
 def test_a_migration_shows_its_progress_and_who_has_not_moved(page, serve, tmp_path):
     store_crowd(tmp_path, 3)
     file = built_in().file
-    front_end = {**file.header["front_end"], "low_hz": file.header["front_end"]["low_hz"] + 0.01}
-    file.changed({"front_end": front_end, "title": "Successor"}, {}).save(tmp_path / "next.npz")
-    page.goto(serve(model=tmp_path / "next.npz").url)
+    page.goto(serve(model=another_model(tmp_path)).url)
     expect(page.locator("#answering")).to_contain_text(re.compile("Successor.*0 of 3 speakers"))
     enrol_by_file(page, "john", "john-1")
     expect(page.locator("#answering")).to_contain_text("1 of 4 speakers are on the new model")

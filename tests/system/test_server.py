@@ -70,7 +70,7 @@ def test_every_acknowledged_enrolment_is_whole_after_kills(serve, request):
                 flowing.set()
 
     for _ in range(request.config.getoption("--kills")):
-        server, flowing = serve(), threading.Event()
+        server, flowing = serve(processes=2), threading.Event()
         with ThreadPoolExecutor(3) as pool:
             workers = [pool.submit(keep_enrolling, server.url, flowing) for _ in range(3)]
             flowing.wait(60)
@@ -88,11 +88,11 @@ def test_every_acknowledged_enrolment_is_whole_after_kills(serve, request):
 def test_a_full_disk_is_503_and_the_service_recovers(serve):
     server = serve()
     enrol_two(server.client)
-    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (1000, -1))
+    resource.prlimit(server.pids[0], resource.RLIMIT_FSIZE, (1000, -1))
     assert refusal(enrol(server.client, "cori", "cori-1")) == (503, "storage_unavailable")
     assert refusal(ask(server.client, "/gender", bytes(2_000_000))) == (503, "storage_unavailable")
     assert who(server.client, "john-3", method="spectrum") == "john"
-    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (-1, -1))
+    resource.prlimit(server.pids[0], resource.RLIMIT_FSIZE, (-1, -1))
     assert enrol(server.client, "cori", "cori-1").status_code == 201
 
 

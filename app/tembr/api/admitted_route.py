@@ -14,6 +14,7 @@ from starlette.datastructures import FormData
 
 from tembr.api.admission import Queues, UploadBudget, stated_bytes
 from tembr.api.form_parser import FormParser
+from tembr.api.ledger import Account
 from tembr.api.workers import Job, PostponedError, Workers, current_job
 from tembr.core.errors import TembrError
 from tembr.core.waiting import on_wait
@@ -26,11 +27,12 @@ _MOST_JSON_MB = 2
 
 
 class Limits:
-    """What the requests of one process share."""
+    """What the requests of one server share."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.queues, self.budget = Queues(settings), UploadBudget(settings)
-        self.workers, self.most_files = Workers(settings.workers), settings.max_files
+    def __init__(self, settings: Settings, account: Account) -> None:
+        self.queues, self.budget = Queues(settings, account), UploadBudget(settings, account)
+        self.workers = Workers(account.share_of(settings.workers))
+        self.most_files = settings.max_files
         # Left to itself, `tempfile` moves on to another folder for good if this one is ever full.
         self.spool_folder = Path(os.environ.get("TMPDIR") or "/tmp")
         if not self.spool_folder.is_dir():

@@ -1,36 +1,35 @@
-"""Builds the application, and runs it."""
+"""Builds the application."""
 
-import resource
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
-import uvicorn
 from anyio.to_thread import current_default_thread_limiter
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
-from threadpoolctl import threadpool_limits
 
 from tembr.api import calls, operations, page, problems, speakers, streams, voices
 from tembr.api.access import Access
 from tembr.api.admitted_route import Limits
 from tembr.api.gate import Gate
+from tembr.api.ledger import Account, Ledger
 from tembr.api.lingering import LingeringClose
-from tembr.api.logs import log_as_json
 from tembr.api.metrics import Metrics
 from tembr.api.readiness import Readiness
 from tembr.api.tracking import RequestTracking
 from tembr.service.service import Service
 from tembr.settings import Settings
 
-_SHUTDOWN_SECONDS = 60
-_OPEN_FILES = 10_240
 _SPARE_THREADS = 40  # for spooling, the pages and the check of the database
 
 
-def create_app(settings: Settings) -> FastAPI:
-    access, limits = Access(settings), Limits(settings)
-    service = Service(settings)
+def create_app(
+    settings: Settings, account: Account | None = None, *, chooses_model: bool = True
+) -> FastAPI:
+    """`account` is for one of several processes."""
+    account = account or Account(Ledger())
+    access, limits = Access(settings), Limits(settings, account)
+    service = Service(settings, chooses_model=chooses_model)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -53,9 +52,9 @@ def create_app(settings: Settings) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service, app.state.limits = service, limits
-    app.state.lines = streams.Lines(settings)
+    app.state.lines = streams.Lines(settings, account)
     app.state.readiness = Readiness(service.catch_up)
-    app.state.metrics = Metrics(service.speakers_by_model)
+    app.state.metrics = Metrics(service.speakers_by_model, account)
     for module in (voices, calls, streams, speakers, operations, page):
         app.include_router(module.router)
     problems.install(app)
@@ -64,28 +63,3 @@ def create_app(settings: Settings) -> FastAPI:
     app.add_middleware(RequestTracking, metrics=app.state.metrics)
     app.add_middleware(LingeringClose)
     return app
-
-
-def serve(settings: Settings) -> None:
-    log_as_json()
-    # Requests run side by side already, and BLAS threads would only fight them for the cores.
-    threadpool_limits(1)
-    # Each large file of an upload is an open temporary file.
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
-    uvicorn.run(
-        create_app(settings),
-        host=settings.host,
-        port=settings.port,
-        # httptools loses the body of a request that offers `Upgrade: h2c`, as Java's all do.
-        http="h11",
-        ws="websockets-sansio",
-        ws_max_size=streams.MOST_FRAME_BYTES,
-        ws_per_message_deflate=False,  # audio hardly shrinks, and each call would hold a window
-        ws_ping_interval=None,  # a call that sends no audio is ended anyway
-        log_config=None,
-        access_log=False,  # it would show paths, and so speaker ids
-        proxy_headers=False,
-        server_header=False,
-        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
-    )

@@ -10,6 +10,7 @@ from anyio import CancelScope, CapacityLimiter, to_thread
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect, status
 
 from tembr import replies
+from tembr.api.ledger import Account
 from tembr.api.metrics import Metrics
 from tembr.api.stream_protocols import PROTOCOLS
 from tembr.core.errors import TembrError
@@ -27,23 +28,22 @@ router = APIRouter()
 
 
 class Lines:
-    """What the calls of one process share. Used from the event loop only."""
+    """What the calls of one server share."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, account: Account) -> None:
         self.idle_seconds = settings.upload_timeout_seconds
         self.longest_seconds = settings.max_audio_minutes * 60
-        self._free = settings.max_calls
-        self._threads = CapacityLimiter(settings.workers + _SPARE_THREADS)
+        self._account, self._most_calls = account, settings.max_calls
+        self._threads = CapacityLimiter(account.share_of(settings.workers) + _SPARE_THREADS)
 
     @contextmanager
     def line(self) -> Iterator[None]:
-        if not self._free:
+        if not self._account.take("calls", 1, up_to=self._most_calls):
             raise TembrError("overloaded", "Too many calls are under way. Try again shortly.")
-        self._free -= 1
         try:
             yield
         finally:
-            self._free += 1
+            self._account.add("calls", -1)
 
     async def work(self, step: Callable[..., Result], *arguments: object) -> Result:
         """Calls take turns, a second of audio each."""
@@ -119,7 +119,7 @@ async def stream(socket: WebSocket) -> None:
     lines: Lines = state.lines
     metrics: Metrics = state.metrics
     ticket = socket.path_params.get("ticket") or socket.query_params.get("ticket", "")
-    with lines.line(), metrics.calls.track_inprogress():
+    with lines.line():
         call = await lines.work(service.sessions.start, ticket)
         is_asterisk = _ASTERISK_SUBPROTOCOL in socket.scope.get("subprotocols", ())
         await socket.accept(_ASTERISK_SUBPROTOCOL if is_asterisk else None)

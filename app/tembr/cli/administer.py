@@ -36,7 +36,7 @@ def serve(
     models_dir: ModelsDir = None,
 ) -> None:
     """Run the service. Every setting is also a TEMBR_* variable."""
-    from tembr.api.app import serve
+    from tembr.api.processes import serve
     from tembr.settings import load_settings
 
     serve(

@@ -52,6 +52,10 @@ class TembrError(Exception):
         self.detail = detail
         self.fields = fields
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """So that a process that cannot start can hand its refusal to its parent."""
+        return TembrError, (self.code, self.detail), vars(self)
+
     def about_file(self, index: int, name: str) -> "TembrError":
         detail = f"File {index} ({name!r}): {self.detail}"
         return TembrError(self.code, detail, **self.fields, file_index=index, file_name=name)

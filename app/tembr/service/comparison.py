@@ -14,8 +14,8 @@ from tembr.service.gallery import Gallery
 from tembr.service.roster import Roster
 from tembr.store.records import StoredSpeaker
 
-# An index may rank by an earlier calibration, so it is asked for a few more than are wanted.
-_SPARE_PLACES = 3
+# An index ranks roughly, so it is asked for a few more than are wanted.
+_SPARE_PLACES = 6
 # How often a caller may be taken for staff: if alone, and if there seems to be another voice.
 _STAFF_RATE_ALONE, _STAFF_RATE_BESIDE = 0.001, 0.03
 
@@ -98,7 +98,7 @@ def staff_among(roster: Roster, but: str | None, parts: Sequence[Voice]) -> list
     """It asks no database, and so does without the gallery's sample."""
     best, margins = [], []
     for part in parts:
-        serials = roster.staff_gallery.shortlist(part, 2 if but else 1)
+        serials = roster.staff_gallery.shortlist(part, 2 if but is None else 3)
         found = [roster.staff[serial] for serial in serials if serial in roster.staff]
         beside = Comparer(roster, _STAFF_RATE_BESIDE)
         candidates = beside.candidates(part, found, len(roster.staff), with_sample=False)

@@ -7,28 +7,19 @@ import numpy as np
 
 from tembr.core.types import Floats, Integers, Mask
 from tembr.core.voiceprint.model import VoiceprintModel
-from tembr.core.voiceprint.scoring import NormalisedVoiceprints
+from tembr.core.voiceprint.sketches import Sketches, sketcher_for
 from tembr.core.voiceprint.voiceprint import Voiceprint
 from tembr.core.voiceprint.voices import HasVoiceprints
 from tembr.service.shared_lock import SharedLock
 from tembr.store.records import StoredSpeaker
 
-_SAMPLE_STRIDE = 64
-
-
-def _highest(scores: Floats, count: int) -> Integers:
-    """The rows of the highest scores, in no order."""
-    if len(scores) <= count:
-        return np.arange(len(scores))
-    # The best of a sample set a bar that few rows pass, which spares a partition of them all.
-    sample = scores[::_SAMPLE_STRIDE] if len(scores) > count * _SAMPLE_STRIDE else scores
-    rows = np.flatnonzero(scores >= np.partition(sample, -count)[-count])
-    return rows[np.argpartition(scores[rows], -count)[-count:]]
+# So many, the nearest by their signs, are ranked. In a smaller gallery all are.
+_RANKED = 2048
 
 
 def _best(scores: Floats, ready: Mask, count: int) -> Integers:
     """The highest rows, and the highest that can match if none of them can."""
-    rows = _highest(scores, count)
+    rows = np.argsort(-scores)[:count]
     if ready[rows].any() or not ready.any():
         return rows
     return np.append(rows, np.where(ready, scores, -np.inf).argmax())
@@ -46,6 +37,7 @@ class SearchIndex:
 
     def __init__(self, model: VoiceprintModel) -> None:
         self.model, self._lock, self._count = model, SharedLock(), 0
+        self._sketcher = sketcher_for(model.embedding_size)
         self._columns = self._columns_of([])
 
     def __len__(self) -> int:
@@ -55,32 +47,37 @@ class SearchIndex:
         return [
             np.array([each.serial for each in speakers], np.int64),
             np.array([each.voiceprint.ready for each in speakers], bool),
-            *self.model.normalised([each.voiceprint for each in speakers]).columns,
+            *self._sketcher.sketched(self.model.normalised([each.voiceprint for each in speakers])),
         ]
 
     def update(self, removed_serials: Sequence[int], added: Sequence[StoredSpeaker]) -> None:
         new = self._columns_of(added)
+        known = self._columns[0][: len(self)]
+        removed = np.flatnonzero(np.isin(known, removed_serials)) if removed_serials else known[:0]
         with self._lock.alone():
-            removed = np.isin(self._columns[0][: len(self)], removed_serials)
-            for row in np.flatnonzero(removed)[::-1]:
+            for row in removed[::-1]:
                 # The last row takes its place, so that no others need to move.
                 self._count -= 1
                 for column in self._columns:
                     column[row], column[len(self)] = column[len(self)], 0
             start, end = len(self), len(self) + len(added)
             if end > len(self._columns[0]):
-                self._columns = [_with_room(column[:start], end) for column in self._columns]
+                for place, column in enumerate(self._columns):  # one copy at a time
+                    self._columns[place] = _with_room(column[:start], end)
             for column, values in zip(self._columns, new, strict=True):
                 column[start:end] = values
             self._count = end
 
     def shortlist(self, probe: Voiceprint, count: int) -> list[int]:
         """The serials of the best."""
-        probes = self.model.normalised([probe])
+        probes, sketcher = self.model.normalised([probe]), self._sketcher
         with self._lock.shared():
-            serials, ready, *prints = (column[: len(self)] for column in self._columns)
-            scores = self.model.calibration.scorer.scores(probes, NormalisedVoiceprints(*prints))
-            return list(serials[_best(scores[0], ready, count)].tolist())
+            serials, ready, *columns = (column[: len(self)] for column in self._columns)
+            sketches = Sketches(*columns)
+            rows = sketches.nearest(sketcher.sketched(probes), max(count, _RANKED))
+            serials, ready, prints = serials[rows], ready[rows], sketcher.restored(sketches, rows)
+        scores = self.model.calibration.scorer.scores(sketcher.rotated(probes), prints)
+        return list(serials[_best(scores[0], ready, count)].tolist())
 
 
 class Gallery:

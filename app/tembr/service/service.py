@@ -37,9 +37,10 @@ _log = logging.getLogger(__name__)
 
 
 class Service:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, chooses_model: bool = True) -> None:
         # Models come first, so that a bad one stops the start before the database is touched.
-        folder, named, rate = settings.models_dir, named_model(settings), settings.false_accept_rate
+        folder, rate = settings.models_dir, settings.false_accept_rate
+        named = named_model(settings) if chooses_model else None
         network = VoiceprintModel(ModelFile.from_folder(None, "voiceprint"), named)
         detector = SpeechDetector(ModelFile.from_folder(folder, "speech_detector"))
         spectrum = SpectrumModel(ModelFile.from_folder(folder, "spectrum"))

@@ -90,10 +90,11 @@ class Cohort:
     def normalised(self, prints: Sequence[Voiceprint]) -> NormalisedVoiceprints:
         narrow = [each.narrow_share for each in prints]
         directions = centred([each.embedding for each in prints], narrow, self.centres)
-        slow, fast = decoys = np.zeros((2, *directions.shape))
-        for row, each in enumerate(prints):
-            if each.decoys is not None:
-                decoys[:, row] = centred(each.decoys, [each.narrow_share], self.centres)
+        slow, fast = np.zeros((2, *directions.shape))
+        if rows := [row for row, each in enumerate(prints) if each.decoys is not None]:
+            pairs = np.array([prints[row].decoys for row in rows])
+            own = centred(pairs, np.repeat(np.take(narrow, rows), 2), self.centres)
+            slow[rows], fast[rows] = own[::2], own[1::2]
         scales, shifts = self._own_scales_and_shifts(directions)
         return NormalisedVoiceprints(
             directions,
