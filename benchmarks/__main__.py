@@ -7,45 +7,41 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks import load, scale, speed
-from tembr.audio.decode import read_whole
-from tembr.core.types import RATE_HZ
-from tembr.manifest import by_speaker, read_manifest
+from benchmarks import interfaces, live, load, scale, speed
+from benchmarks.bench import Bench
 
-_CLIPS, _CLIP_SAMPLES = 20, 5 * RATE_HZ
+SECTIONS = {
+    "requests": speed.requests,
+    "parts": speed.parts,
+    "inputs": interfaces.inputs,
+    "clients": interfaces.clients,
+    "commands": interfaces.commands,
+    "live": live.calls,
+    "search": scale.search,
+    "scale": scale.deployment,
+    "throughput": load.throughput,
+    "fairness": load.fairness,
+    "memory": load.memory,
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "sections", nargs="*", help="requests, parts, scale, throughput, fairness, memory"
-    )
-    parser.add_argument("--manifest", type=Path, default=Path("../shared/corpus/dev.csv"))
-    arguments = parser.parse_args()
-    if not arguments.manifest.exists():
-        parser.error(
-            f"There is no {arguments.manifest}. Give --manifest, "
-            "with clips of five seconds or more."
-        )
+    parser.add_argument("sections", nargs="*", help=", ".join(SECTIONS))
+    parser.add_argument("--manifest", type=Path, default=Path("../shared/corpus/test.csv"))
+    parser.add_argument("--many", type=int, default=100_000, help="speakers in a large gallery")
+    parser.add_argument("--database-url", help="an empty PostgreSQL database for that gallery")
+    given = parser.parse_args()
+    if not given.manifest.exists():
+        parser.error(f"There is no {given.manifest}. Give --manifest.")
+    if unknown := set(given.sections) - SECTIONS.keys():
+        parser.error(f"There is no section {unknown.pop()}.")
     threadpool_limits(1)
-    manifest = read_manifest(arguments.manifest)
-    firsts = (read_whole(own[0].path) for own in by_speaker(manifest).values())
-    clips = [samples[:_CLIP_SAMPLES] for samples in firsts if len(samples) >= _CLIP_SAMPLES][
-        :_CLIPS
-    ]
     with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        sections = {
-            "requests": speed.requests(clips, manifest, scratch),
-            "parts": speed.parts(clips),
-            "scale": scale.scale(clips, scratch),
-            "throughput": load.throughput(clips, scratch),
-            "fairness": load.fairness(clips, scratch),
-            "memory": load.memory(clips, scratch),
-        }
+        bench = Bench(given.manifest, Path(folder), given.many, given.database_url)
         print("| What : baseline | Tembr | Baseline | Ratio | Target |\n|---|---|---|---|---|")
-        for name in arguments.sections or sections:
-            for row in sections[name]:
+        for name in given.sections or SECTIONS:
+            for row in SECTIONS[name](bench):
                 print(f"| {' | '.join(astuple(row))} |", flush=True)
 
 

@@ -7,17 +7,16 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from itertools import cycle, islice
-from pathlib import Path
 
 import numpy as np
 import soundfile
 
-from benchmarks.server import Request, Server, request, wav
-from benchmarks.speed import enrol_each
-from benchmarks.timing import Row
+from benchmarks.bench import Bench
+from benchmarks.server import Request, Server, answer, request, wav
+from benchmarks.timing import Row, against
 from tembr.core.types import RATE_HZ, Samples
 
-_CLIENTS, _SOAK_REQUESTS, _SOAK_STAGES = 8, 20_000, 4
+_CLIENTS, _SOAK_REQUESTS, _SOAK_STAGES = 8, 8000, 4
 _ROUNDS, _SHORT_REQUESTS = 2, 40
 
 
@@ -31,7 +30,7 @@ def _drive(
         with closing(server.connection()) as connection:
             for sent in islice(cycle(requests), first, count, clients):
                 sent_at = time.perf_counter()
-                server.send(sent, connection)
+                answer(connection, sent)
                 latencies_ms.append(1000 * (time.perf_counter() - sent_at))
         return latencies_ms
 
@@ -42,18 +41,14 @@ def _drive(
     return count / seconds, latencies_ms, (time.process_time() - cpu_before) / seconds
 
 
-def throughput(clips: Sequence[Samples], scratch: Path) -> Iterator[Row]:
+def throughput(bench: Bench) -> Iterator[Row]:
+    clips, scratch = bench.clips, bench.scratch
     requests = [request("POST", "/identify", wav(clip)) for clip in clips]
-    with closing(Server(scratch / "load")) as server, closing(Server(scratch / "load")) as replica:
-        enrol_each(server, clips)
+    with closing(Server(scratch / "load")) as server:
+        bench.enrol_everyone(server)
         rounds = [
             [_drive(server, requests, 400, clients) for clients in (1, _CLIENTS)] for _ in range(3)
         ]
-        with ThreadPoolExecutor(2) as pool:
-            halves = pool.map(
-                lambda each: _drive(each, requests, 600, _CLIENTS // 2), (server, replica)
-            )
-            shared = 2 * min(half[0] for half in halves)
     alone, together = zip(*rounds, strict=True)
     one, eight = (np.median([run[0] for run in runs]) for runs in (alone, together))
     yield Row(
@@ -61,9 +56,8 @@ def throughput(clips: Sequence[Samples], scratch: Path) -> Iterator[Row]:
         f"{eight:.0f}",
         f"{one:.0f}",
         f"{eight / one:.2f}",
-        "≥ 1.6",
+        against(eight / one, at_least=1.8),
     )
-    yield Row("The same, over two processes", f"{shared:.0f}", f"{one:.0f}", f"{shared / one:.2f}")
     yield Row("Cores taken by the eight clients", f"{np.median([run[2] for run in together]):.2f}")
     for name, runs in (("one client", alone), ("eight clients", together)):
         p50, p99 = np.percentile([run[1] for run in runs], [50, 99])
@@ -104,11 +98,12 @@ def _latencies_ms(server: Server, short: Request, behind: Sequence[Request]) -> 
     return latencies_ms
 
 
-def fairness(clips: Sequence[Samples], scratch: Path) -> Iterator[Row]:
-    short = request("POST", "/verify", wav(clips[0]), speaker_id="caller")
+def fairness(bench: Bench) -> Iterator[Row]:
+    clips, scratch = bench.clips, bench.scratch
+    short = request("POST", "/verify", wav(bench.callers[0].probe), speaker_id="0")
     for name, uploads in _long_uploads(np.concatenate(clips)).items():
-        with closing(Server(scratch / "fairness")) as server:
-            server.send(request("POST", "/enroll", wav(clips[0]), speaker_id="caller"))
+        with closing(Server(scratch / "fairness", max_failed_attempts=0)) as server:
+            bench.enrol_everyone(server)
             idle_ms, busy_ms = [], []
             for _ in range(_ROUNDS):
                 idle_ms += _latencies_ms(server, short, [])
@@ -129,10 +124,11 @@ def fairness(clips: Sequence[Samples], scratch: Path) -> Iterator[Row]:
             yield Row("Peak memory with them", f"{server.megabytes('VmHWM'):.0f} MB")
 
 
-def memory(clips: Sequence[Samples], scratch: Path) -> Iterator[Row]:
+def memory(bench: Bench) -> Iterator[Row]:
+    clips, scratch = bench.clips, bench.scratch
     speech, rng = np.concatenate(clips), np.random.default_rng(0)
     with closing(Server(scratch / "soak")) as server:
-        enrol_each(server, clips)
+        bench.enrol_everyone(server)
         stages = []
         for _ in range(_SOAK_STAGES):
             lengths = (RATE_HZ * np.exp(rng.uniform(np.log(0.6), np.log(12), 500))).astype(int)
@@ -143,7 +139,7 @@ def memory(clips: Sequence[Samples], scratch: Path) -> Iterator[Row]:
             _drive(server, requests, _SOAK_REQUESTS // _SOAK_STAGES, 4)
             stages.append(f"{server.megabytes():.0f}")
         yield Row(
-            "Memory after each 5,000 of 20,000 varied requests",
+            "Memory after each 2,000 of 8,000 varied requests",
             f"{', '.join(stages)} MB",
             target="level",
         )

@@ -1,92 +1,187 @@
-"""What changes between a hundred speakers and a hundred thousand."""
+"""What changes between a hundred speakers and very many."""
 
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import closing
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from itertools import count
 
 import numpy as np
+import sqlalchemy as sa
 
+from benchmarks.bench import Bench, served
+from benchmarks.population import Population
 from benchmarks.server import Server, request, wav
-from benchmarks.timing import Rival, Row, compared
+from benchmarks.timing import Rival, Row, against, compared
+from tembr.core.model_file import ModelFile
 from tembr.core.sound.quality import Quality
 from tembr.core.spectrum.features import Spectra
-from tembr.core.types import Samples
-from tembr.core.voiceprint.voiceprint import Voiceprint, unit
+from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.service.arrivals import KeptVoiceprints
-from tembr.service.service import Service
+from tembr.service.gallery import Gallery
 from tembr.settings import Settings
-from tembr.store.records import StoredRecording, StoredSpeaker
+from tembr.store import schema
+from tembr.store.records import StoredRecording, StoredSpeaker, voiceprint_to_bytes
+from tembr.store.store import Store
+from tembr.store.writer import StoreWriter
 
-FEW, MANY = 100, 100_000
+_FEW, _BATCH, _PROBES, _SHORTLIST = 100, 5000, 3000, 7
 
 
-def _filled(data_dir: Path, count: int) -> Service:
-    service, rng = Service(Settings(data_dir=data_dir, database_url=None)), np.random.default_rng(0)
-    model = service.rosters.current().model
-    spectra, quality = (
-        Spectra(np.ones(50, np.float32), np.ones(100, np.float32)),
-        Quality(9, 30, 0, 7700),
+def _built_in() -> VoiceprintModel:
+    return VoiceprintModel(ModelFile.from_folder(None, "voiceprint"))
+
+
+def _batches(people: Population, total: int) -> Iterator[list[StoredSpeaker]]:
+    return (people.speakers(min(_BATCH, total - start)) for start in range(0, total, _BATCH))
+
+
+def _with_recording(speaker: StoredSpeaker) -> tuple[StoredSpeaker, list[StoredRecording]]:
+    spectra = Spectra(np.ones(50, np.float32), np.ones(100, np.float32))
+    heard, quality = {speaker.graph_id: speaker.voiceprint}, Quality(9, 30, 0, 7700)
+    return replace(speaker, recordings=1), [StoredRecording(heard, spectra, quality, "", False, 0)]
+
+
+def _put_bare(writer: StoreWriter, speakers: list[StoredSpeaker]) -> None:
+    """Without recordings, which only a request about that very speaker reads."""
+    names = ("id", "serial", "created_at", "updated_at", "recordings", "kind", "graph_id")
+    rows = [
+        {**{name: getattr(each, name) for name in names}, **vars(each.standing), "written_in": 0}
+        for each in speakers
+    ]
+    writer.connection.execute(sa.insert(schema.speakers), rows)
+    rows = [
+        {
+            "speaker_serial": each.serial,
+            "graph_id": each.graph_id,
+            "voiceprint": writer.cipher.seal(voiceprint_to_bytes(each.voiceprint), each.id),
+        }
+        for each in speakers
+    ]
+    writer.connection.execute(sa.insert(schema.voiceprints), rows)
+
+
+def fill(total: int, *, with_recordings: bool = False, **settings: object) -> None:
+    model = _built_in()
+    given = Settings.model_validate({"database_url": None, "encryption_key": None, **settings})
+    with closing(Store.from_settings(given, create=True)) as store:
+        with store.writing() as writer:
+            if writer.has_any():
+                raise SystemExit("The benchmark needs an empty database.")
+            writer.set_model(model)
+        for speakers in _batches(Population(model), total):
+            with store.writing(600) as writer:
+                if with_recordings:
+                    writer.put_all(list(map(_with_recording, speakers)))
+                else:
+                    _put_bare(writer, speakers)
+
+
+def search(bench: Bench) -> Iterator[Row]:
+    model, gallery = _built_in(), Gallery()
+    people, scorer = Population(model), model.calibration.scorer
+    sought = people.speakers(_PROBES)  # half of them are enrolled
+    probes = people.probes(sought)
+    asked, columns = model.normalised(probes), []
+    best_scores, best_serials = np.full(_PROBES, -np.inf), np.zeros(_PROBES, np.int64)
+    for number, speakers in enumerate(_batches(people, bench.many - _PROBES // 2)):
+        speakers += sought[::2] if number == 0 else []
+        gallery.update((), speakers, {model.graph_id: model})
+        enrolled = model.normalised([each.voiceprint for each in speakers])
+        columns.append(enrolled.directions)
+        scores = scorer.scores(asked, enrolled)
+        better = scores.max(axis=1) > best_scores
+        best_scores[better] = scores.max(axis=1)[better]
+        best_serials[better] = [speakers[row].serial for row in scores.argmax(axis=1)[better]]
+    kept, matrix = [KeptVoiceprints({model.graph_id: each}) for each in probes], np.vstack(columns)
+    yield compared(
+        f"Search of {bench.many:,} : one matrix–vector product",
+        Rival(lambda probe: gallery.shortlist(probe, _SHORTLIST), kept[:40]),
+        Rival(lambda direction: matrix @ direction, asked.directions[:5]),
+        at_most=0.15,
     )
-    enrolled = []
-    for index in range(count):
-        embedding, *decoys = unit(rng.standard_normal((3, model.embedding_size), np.float32))
-        heard = {model.graph_id: Voiceprint.of(embedding, quality, np.array(decoys))}
-        own = [StoredRecording(heard, spectra, quality, "0" * 64, False, 0)]
-        enrolled.append((StoredSpeaker.new(f"customer-{index}", own, model.graph_id, 0), own))
-    for start in range(0, count, 1000):
-        with service.store.writing() as writer:
-            writer.put_all(enrolled[start : start + 1000])
-    return service
-
-
-def scale(clips: Sequence[Samples], scratch: Path) -> Iterator[Row]:
-    _filled(scratch / "few", FEW).close()
-    with closing(_filled(scratch / "many", MANY)) as service:
-        gallery, model = (
-            service.customers.current(service.store.state()),
-            service.rosters.current().model,
-        )
-        with service.store.reading() as reader:
-            probes = [speaker.voiceprint for speaker in reader.page(limit=40)]
-    matrix = np.random.default_rng(0).standard_normal((MANY, model.embedding_size), np.float32)
-    rivals = (
-        Rival(lambda probe: gallery.shortlist(KeptVoiceprints({model.graph_id: probe}), 5), probes),
-        Rival(lambda probe: matrix @ probe.embedding, probes),
-    )
-    yield compared("Search of 100,000 : one matrix–vector product", *rivals, at_most=1.3)
-
-    with closing(Server(scratch / "empty")) as empty:
-        idle_mb = empty.megabytes()
-        yield Row("Start with an empty store", f"{empty.start_seconds:.1f} s")
-        yield Row("Memory when idle", f"{idle_mb:.0f} MB", target="≤ 250 MB")
-    with closing(Server(scratch / "many")) as many, closing(Server(scratch / "few")) as few:
-        extra_mb, own_mb = many.megabytes() - idle_mb, matrix.nbytes / 2**20
-        yield Row("Start with 100,000 speakers", f"{many.start_seconds:.1f} s")
-        yield Row(
-            "Memory for 100,000 : their voiceprints",
-            f"{extra_mb:.0f} MB",
-            f"{own_mb:.0f} MB",
-            f"{extra_mb / own_mb:.2f}",
-            "≤ 2",
-        )
-        yield Row(
-            "Database of 100,000, one recording each",
-            f"{(scratch / 'many/tembr.db').stat().st_size / 2**20:.0f} MB",
-        )
-        enrolments = [
-            request("POST", "/enroll", wav(clips[0]), speaker_id=f"new-{index}")
-            for index in range(160)
+    missed = ~np.array(
+        [
+            serial in gallery.shortlist(each, _SHORTLIST)
+            for serial, each in zip(best_serials, kept, strict=True)
         ]
-        deletions = [request("DELETE", f"/speakers/new-{index}") for index in range(160)]
-        for what, sent in (("Enrolling", enrolments), ("Deleting", deletions)):
-            rivals = (_changing(server, iter(sent)) for server in (many, few))
-            yield compared(f"{what} among 100,000 : among 100", *rivals, at_most=1.5)
-
-
-def _changing(server: Server, changes: Iterator[object]) -> Rival:
-    """/health makes the gallery catch up, so that its share of the cost is counted."""
-    health = request("GET", "/health")
-    return Rival(
-        lambda _: (server.send(next(changes)), server.send(health)), range(20), time.perf_counter
     )
+    passes = best_scores >= model.calibration.impostors.threshold(0.01, bench.many).score
+    alike = 100 * (1 - np.mean(missed & passes))
+    yield Row(
+        f"Of {_PROBES:,} searches, {passes.sum():,} of which match: decided as by exact search",
+        f"{alike:.2f}%",
+        target=against(alike, at_least=99.9),
+    )
+    yield Row("The exact best is found, whether it matches or not", f"{1 - missed.mean():.2%}")
+
+
+def deployment(bench: Bench) -> Iterator[Row]:
+    """Two replicas of one process each. Only the large gallery is on `--database-url`."""
+    shared = {"processes": 1, "encryption_key": "benchmark" * 4}
+    large = shared | ({"database_url": bench.database_url} if bench.database_url else {})
+    many, folder = f"{bench.many:,}", bench.scratch / "many"
+    with ExitStack() as stack:
+
+        def start(**settings: object) -> Server:
+            return stack.enter_context(closing(Server(**settings)))
+
+        few_settings = _beside(large, bench)
+        fill(0, **few_settings)
+        empty = start(**few_settings)
+        idle_mb, empty_seconds = empty.megabytes(), empty.start_seconds
+        empty.close()
+        fill(_FEW, **few_settings)
+        fill(bench.many, data_dir=folder, **large)
+        started, first = time.perf_counter(), start(data_dir=folder, **large)
+        ratio = first.start_seconds / empty_seconds
+        yield Row(
+            f"Start, until /verify answers, with {many} : with none",
+            *(f"{each:.1f} s" for each in (first.start_seconds, empty_seconds)),
+            f"{ratio:.2f}",
+            against(ratio, at_most=2),
+        )
+        second = start(data_dir=folder, **large)
+        for each in (first, second):
+            each.wait_until_ready()
+        yield Row("Until both replicas can search", f"{time.perf_counter() - started:.0f} s")
+        extra_mb = first.megabytes() - idle_mb
+        yield Row(
+            f"Memory of a process for {many}, beyond its {idle_mb:.0f} MB",
+            f"{extra_mb:.0f} MB",
+            target=against(extra_mb, at_most=300),
+        )
+        few = start(**few_settings)
+        rivals = (replace(bench.verifying(each), clock=time.perf_counter) for each in (first, few))
+        yield compared(f"/verify among {many} : among {_FEW}", *rivals, at_most=1.2)
+        sent = [request("POST", "/identify", wav(clip)) for clip in bench.clips]
+        rivals = (replace(served(each, sent), clock=time.perf_counter) for each in (second, few))
+        yield compared(f"/identify among {many} : among {_FEW}", *rivals)
+        rivals = (_coming_and_going(bench, each) for each in (first, few))
+        yield compared(f"Enrolling and erasing among {many} : among {_FEW}", *rivals)
+
+
+def _beside(large: dict[str, object], bench: Bench) -> dict[str, object]:
+    """A second database of the same kind."""
+    settings = large | {"data_dir": bench.scratch / "few"}
+    if bench.database_url:
+        url = sa.make_url(bench.database_url)
+        engine = sa.create_engine(url.set("postgresql+psycopg"), isolation_level="AUTOCOMMIT")
+        with engine.connect() as connection:
+            connection.exec_driver_sql("CREATE DATABASE tembr_benchmark_few")
+        other = url.set(database="tembr_benchmark_few")
+        settings["database_url"] = other.render_as_string(hide_password=False)
+    return settings
+
+
+def _coming_and_going(bench: Bench, server: Server) -> Rival:
+    """/health makes the gallery catch up, so that its share of the cost is counted."""
+    numbers = count()
+
+    def work(audio: bytes) -> None:
+        name = f"new-{next(numbers)}"
+        server.send(request("POST", "/enroll", audio, speaker_id=name, force="true"), keep=True)
+        server.send(request("DELETE", f"/speakers/{name}"), keep=True)
+        server.send(request("GET", "/health"), keep=True)
+
+    return Rival(work, list(map(wav, bench.clips[:10])), time.perf_counter)

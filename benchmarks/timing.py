@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
-_ROUNDS = 7
+_ROUNDS = 8
 
 
 @dataclass(frozen=True)
@@ -23,25 +23,32 @@ class Rival:
     work: Callable[[Any], object]
     inputs: Sequence[Any]
     clock: Callable[[], float] = time.process_time
+    prepare: Callable[[], object] = lambda: None  # before each round, and not timed
 
     def milliseconds_each(self) -> float:
+        self.prepare()
         started = self.clock()
         for each in self.inputs:
             self.work(each)
         return 1000 * (self.clock() - started) / len(self.inputs)
 
 
-def compared(what: str, ours: Rival, baseline: Rival, *, at_most: float) -> Row:
-    rounds = [(ours.milliseconds_each(), baseline.milliseconds_each()) for _ in range(_ROUNDS + 1)][
-        1:
-    ]
-    ours_ms, baseline_ms = map(median, zip(*rounds, strict=True))
-    ratio = median(mine / theirs for mine, theirs in rounds)
-    verdict = "met" if ratio <= at_most else "MISSED"
-    return Row(
-        what,
-        f"{ours_ms:.3g} ms",
-        f"{baseline_ms:.3g} ms",
-        f"{ratio:.2f}",
-        f"≤ {at_most:g}, {verdict}",
-    )
+def _shown(milliseconds: float) -> str:
+    return f"{milliseconds:.3g} ms" if milliseconds < 999 else f"{milliseconds / 1000:.3g} s"
+
+
+def against(ratio: float, *, at_most: float | None = None, at_least: float | None = None) -> str:
+    if at_most is not None:
+        return f"≤ {at_most:g}, {'met' if ratio <= at_most else 'missed'}"
+    return "" if at_least is None else f"≥ {at_least:g}, {'met' if ratio >= at_least else 'missed'}"
+
+
+def compared(
+    what: str, ours: Rival, baseline: Rival, *, at_most: float | None = None, rounds: int = _ROUNDS
+) -> Row:
+    """Of several rounds, the first only warms up."""
+    times = [(ours.milliseconds_each(), baseline.milliseconds_each()) for _ in range(rounds)]
+    times = times[1:] or times
+    ratio = median(mine / theirs for mine, theirs in times)
+    shown = (_shown(median(each)) for each in zip(*times, strict=True))
+    return Row(what, *shown, f"{ratio:.2f}", against(ratio, at_most=at_most))
