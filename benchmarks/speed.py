@@ -10,8 +10,9 @@ from benchmarks import peers
 from benchmarks.bench import Bench, served
 from benchmarks.server import Server, request, tembr, wav
 from benchmarks.timing import Rival, Row, compared
+from tembr.core.gender.code_table import code_evidence
 from tembr.core.gender.mfcc import MFCC_FRONT_END
-from tembr.core.gender.model import CodeModel, code_evidence
+from tembr.core.gender.model import CodeModel
 from tembr.core.model_file import ModelFile
 from tembr.core.sound.detector import SpeechDetector
 from tembr.core.sound.speech import speech_of

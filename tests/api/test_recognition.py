@@ -4,7 +4,8 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 
-from tembr.core.gender.model import CodeModel, code_evidence
+from tembr.core.gender.code_table import code_evidence
+from tembr.core.gender.model import CodeModel
 from tembr.core.model_file import ModelFile
 from tembr.core.sound.speech import speech_of
 from tembr.core.spectrum import linear

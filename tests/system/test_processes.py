@@ -83,9 +83,7 @@ def test_no_process_and_no_file_outlives_a_killed_parent(serve):
     server = serve(processes=2)
     port = int(server.url.rpartition(":")[2])
     maps = Path(f"/proc/{server.pids[0]}/maps").read_text()
-    [folder] = (
-        each for each in Path("/dev/shm").glob("tembr-*") if str(each) in maps
-    )
+    [folder] = (each for each in Path("/dev/shm").glob("tembr-*") if str(each) in maps)
     server.stop(kill=True)  # it returns once every process has closed the log
     assert not folder.exists()
     with pytest.raises(ConnectionRefusedError):

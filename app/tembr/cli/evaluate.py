@@ -62,9 +62,10 @@ def evaluate(
         noise = manifest.parent / "noise/test"
     clip_reader = new_clip_reader(models_dir, noise)
     conditions = conditions_named(condition or [], clip_reader.noises)
+    network, coder = voiceprint_model(model, models_dir), CodeModel.from_folder(models_dir)
     used = protocol.Models(
-        voiceprint_model(model, models_dir),
-        FusedModel(ModelFile.from_folder(models_dir, "gender"), CodeModel.from_folder(models_dir)),
+        network,
+        FusedModel(ModelFile.from_folder(models_dir, "gender"), coder, network),
         SpectrumModel(ModelFile.from_folder(models_dir, "spectrum")),
     )
     folders = (manifest.parent / name for name in ("rooms", "loudspeakers"))

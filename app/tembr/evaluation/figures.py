@@ -67,12 +67,20 @@ class GenderErrors:
 
 
 @dataclass(frozen=True)
+class SureAnswers:
+    share_of_clips: float
+    right: Rate | None
+
+
+@dataclass(frozen=True)
 class GenderFigures:
     """In one condition."""
 
     errors: dict[str, dict[str, GenderErrors]]  # by method, then by group
     mean_confidence: float
     share_right: float
+    # Of the answers with a confidence above 0.9; by method, then by group.
+    sure_answers: dict[str, dict[str, SureAnswers]]
     error_when_99_percent_sure: Rate | None
     fused_errors_by_speaker: dict[str, int]  # the worst first
 

@@ -1,57 +1,64 @@
-"""Each gender's error by each method, and what each part of the fusion adds."""
+"""Each gender's error by each method, what each part of the fusion adds, and the confidence."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from tembr.core.gender.model import PARTS, FusedModel
-from tembr.core.types import Floats, Mask, Seconds
-from tembr.evaluation.figures import GenderErrors, GenderFigures
+from tembr.core.gender.model import Evidence, FusedModel, decision_value
+from tembr.core.types import Mask
+from tembr.evaluation.figures import GenderErrors, GenderFigures, SureAnswers
 from tembr.evaluation.rates import rate
 from tembr.evaluation.trials import labels
 from tembr.manifest import Clip
 
-_SURE = 0.99
+_SURE, _VERY_SURE = 0.9, 0.99
 
 
 def gender_summary(
-    model: FusedModel, clips: Sequence[Clip], heard: Mapping[Clip, tuple[Floats, Seconds]]
+    model: FusedModel, clips: Sequence[Clip], heard: Mapping[Clip, Evidence]
 ) -> GenderFigures:
     """A clip that is not in `heard` is `unknown`, which is an error."""
-    evidence = np.array(
-        [heard[clip][0] if clip in heard else np.zeros(len(PARTS)) for clip in clips]
-    )
+    evidence = [heard.get(clip) for clip in clips]
     genders, groups, talkers = (labels(clips, field) for field in ("gender", "group", "speaker"))
-    sign = np.where(genders == "female", 1, -1) * np.array([clip in heard for clip in clips])
+    in_group = {str(group): groups == group for group in np.unique(groups)}
+    parts, arrays = model.file.header["parts"], model.file.arrays
     fusions = {
-        "fused": model.file.arrays["fusion"],
-        **dict(zip(PARTS, np.eye(len(PARTS), len(PARTS) + 1), strict=True)),
-        **{
-            f"without {part}": row
-            for part, row in zip(PARTS, model.file.arrays["fusion_without"], strict=True)
-        },
+        "fused": arrays["fusion"],
+        **dict(zip(parts, np.eye(len(parts), len(parts) + 1), strict=True)),
+        **{f"without {p}": row for p, row in zip(parts, arrays["fusion_without"], strict=True)},
     }
+    sign = np.where(genders == "female", 1, -1)
     wrong = {
-        name: sign * (evidence @ fusion[:-1] + fusion[-1]) <= 0 for name, fusion in fusions.items()
+        name: sign * [decision_value(each.parts, fusion) if each else 0 for each in evidence] <= 0
+        for name, fusion in fusions.items()
     }
-    confidence = np.array(
-        [model.verdict(*heard[clip]).confidence if clip in heard else 0.5 for clip in clips]
-    )
+    fused = np.array([model.verdict(each).confidence if each else 0.5 for each in evidence])
+    codes = np.array([model.codes_verdict(e.cues).confidence if e else 0.5 for e in evidence])
 
     def errors_of(missed: Mask, chosen: Mask) -> GenderErrors:
         men, women = chosen & (genders == "male"), chosen & (genders == "female")
         return GenderErrors(rate(missed[men], talkers[men]), rate(missed[women], talkers[women]))
 
-    errors = {
-        name: {str(group): errors_of(missed, groups == group) for group in np.unique(groups)}
-        for name, missed in wrong.items()
-    }
-    sure = confidence >= _SURE
+    def sure_answers(missed: Mask, sure: Mask, chosen: Mask) -> SureAnswers:
+        right = rate(~missed[sure & chosen], talkers[sure & chosen])
+        return SureAnswers(round(float(sure[chosen].mean()), 4), right)
+
+    very_sure = fused >= _VERY_SURE
     return GenderFigures(
-        errors=errors,
-        mean_confidence=round(float(confidence.mean()), 4),
+        errors={
+            name: {group: errors_of(missed, own) for group, own in in_group.items()}
+            for name, missed in wrong.items()
+        },
+        mean_confidence=round(float(fused.mean()), 4),
         share_right=round(float(1 - wrong["fused"].mean()), 4),
-        error_when_99_percent_sure=rate(wrong["fused"][sure], talkers[sure]),
+        sure_answers={
+            name: {
+                group: sure_answers(wrong[name], confidence > _SURE, own)
+                for group, own in in_group.items()
+            }
+            for name, confidence in (("fused", fused), ("codes", codes))
+        },
+        error_when_99_percent_sure=rate(wrong["fused"][very_sure], talkers[very_sure]),
         fused_errors_by_speaker=dict(Counter(talkers[wrong["fused"]].tolist()).most_common()),
     )

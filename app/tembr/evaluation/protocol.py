@@ -8,10 +8,9 @@ from tembr.audio.clip_reader import ClipReader
 from tembr.audio.conditions import CLEAN, Condition, Treatment, treatments_of
 from tembr.audio.replays import Replayer
 from tembr.core.errors import TembrError
-from tembr.core.gender.model import MIN_GENDER_SECONDS, FusedModel
+from tembr.core.gender.model import MIN_GENDER_SECONDS, Evidence, FusedModel
 from tembr.core.sound.speech import MIN_SPEECH_SECONDS
 from tembr.core.spectrum.features import SPECTRUM_METHODS, Spectra, SpectrumMethod, SpectrumModel
-from tembr.core.types import Floats, Seconds
 from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.core.voiceprint.voiceprint import Voiceprint
 from tembr.evaluation import calls, guards, voiceprint
@@ -44,7 +43,7 @@ class Evaluation:
 @dataclass
 class _Heard:
     prints: dict[Clip, Voiceprint] = field(default_factory=dict)
-    gender: dict[Clip, tuple[Floats, Seconds]] = field(default_factory=dict)
+    gender: dict[Clip, Evidence] = field(default_factory=dict)
     spectra: dict[Clip, Spectra] = field(default_factory=dict)
 
 
@@ -55,16 +54,14 @@ def _hear(
     for_enrolment = {condition.enrolment for condition in conditions}
     for clip, treatment, speech in clip_reader.each_way(clips, list(heard), MIN_GENDER_SECONDS):
         own = heard[treatment]
-        if clip.gender:
-            evidence = models.gender.evidence(
-                speech.narrow_samples, speech.log_mel, speech.is_speech
-            )
-            own.gender[clip] = evidence, speech.seconds
         if speech.seconds >= MIN_SPEECH_SECONDS:
             enrols = clip.role == "enrol" and treatment in for_enrolment
             own.prints[clip] = models.voiceprint.voiceprint(speech, with_decoys=enrols)
             if treatment == CLEAN:
                 own.spectra[clip] = Spectra.of(speech.samples)
+        if clip.gender:
+            embedding = own.prints[clip].embedding if clip in own.prints else None
+            own.gender[clip] = models.gender.evidence(speech, embedding)
     return heard
 
 

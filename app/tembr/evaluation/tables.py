@@ -11,6 +11,7 @@ from tembr.evaluation.figures import (
     Figures,
     GenderErrors,
     SpectrumFigures,
+    SureAnswers,
 )
 from tembr.evaluation.rates import Rate
 
@@ -138,12 +139,22 @@ def _gender_row(groups: Mapping[str, GenderErrors]) -> Row:
     }
 
 
+def _sure_row(groups: Mapping[str, SureAnswers]) -> Row:
+    row: Row = {}
+    for group, sure in groups.items():
+        row[f"{group} share".strip()] = _share(sure.share_of_clips)
+        row[f"{group} right".strip()] = sure.right
+    return row
+
+
 def gender_grids(figures: Figures) -> Iterator[Grid]:
     if not figures.gender:
         return
     for method in ("fused", "codes"):
         rows = {name: _gender_row(each.errors[method]) for name, each in figures.gender.items()}
         yield Grid.of(f"Gender error, {method}", "Condition", rows)
+        rows = {name: _sure_row(each.sure_answers[method]) for name, each in figures.gender.items()}
+        yield Grid.of(f"Answers with a confidence above 0.9, {method}", "Condition", rows)
     condition, first = next(iter(figures.gender.items()))
     rows = {method: _gender_row(groups) for method, groups in first.errors.items()}
     yield Grid.of(f"Gender error of the fusion's parts, {condition}", "Evidence", rows)

@@ -45,7 +45,7 @@ class Service:
         detector = SpeechDetector(ModelFile.from_folder(folder, "speech_detector"))
         spectrum = SpectrumModel(ModelFile.from_folder(folder, "spectrum"))
         coder = CodeModel.from_folder(folder)
-        fused = FusedModel(ModelFile.from_folder(folder, "gender"), coder)
+        fused = FusedModel(ModelFile.from_folder(folder, "gender"), coder, network)
         self._files = [detector.file, spectrum.file, coder.ubm_file, coder.file, fused.file]
         store = self.store = Store.from_settings(settings, create=True)
         try:

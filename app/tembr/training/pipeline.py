@@ -19,7 +19,9 @@ from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.manifest import Clip, read_manifest
 from tembr.progress import remark, track
 from tembr.training.augment import Augmenter
-from tembr.training.gender.fit_gender import fit_codes, fit_fusion, labelled
+from tembr.training.gender.fit_codes import fit_codes
+from tembr.training.gender.fit_fusion import fit_fusion
+from tembr.training.gender.labels import labelled
 from tembr.training.spectrum.fit_spectrum import fit_spectrum
 from tembr.training.voiceprint.dev_trials import DevTrials
 from tembr.training.voiceprint.fit_calibration import calibrated

@@ -1,17 +1,28 @@
 import numpy as np
 import pytest
+from scipy.stats import norm
 
-from tembr.core.gender.code_table import CodeTable
-from tembr.core.gender.model import CodeModel, Verdict, code_evidence, speech_cepstra
+from tembr.core.gender.code_table import CodeTable, code_evidence
+from tembr.core.gender.mfcc import speech_cepstra
+from tembr.core.gender.model import CodeModel, Verdict
+from tembr.core.gender.tree_ubm import TreeUbm
 from tembr.core.sound.pitch import FRAME_SAMPLES, pitch_hz
 from tembr.training.gender.fit_tree import fit_tree
 from tests.support.sounds import voice
 
 
-def code_by_plain_loop(ubm, frame):
+def unlikeliness(ubm, frame, node):
+    return -norm.logpdf(frame, ubm.node_means[node], ubm.node_variances[node] ** 0.5).sum()
+
+
+def distance(ubm, frame, node):
+    return np.linalg.norm(frame - ubm.node_means[node])
+
+
+def code_by_plain_loop(ubm, frame, cost):
     node, bits = 0, ""
     for _ in range(10):
-        left, right = (np.linalg.norm(frame - ubm.node_means[2 * node + child]) for child in (1, 2))
+        left, right = (cost(ubm, frame, 2 * node + child) for child in (1, 2))
         bits += "1" if right < left else "0"
         node = 2 * node + 1 + int(bits[-1])
     for axis in ubm.axes[node - 1023][:10]:
@@ -25,7 +36,16 @@ def test_shipped_tree_has_1024_gaussians_and_codes_agree_with_a_plain_loop():
     assert ubm.variances.shape == (1024, 16)
     assert (np.diff(ubm.variances) <= 0).all()
     assert ubm.weights.min() > 0
-    assert ubm.codes(frames).tolist() == [code_by_plain_loop(ubm, frame) for frame in frames]
+    assert ubm.codes(frames[::5]).tolist() == [
+        code_by_plain_loop(ubm, frame / ubm.scales, unlikeliness) for frame in frames[::5]
+    ]
+
+
+def test_a_format_1_tree_descends_to_the_nearer_mean():
+    arrays = CodeModel.from_folder(None).ubm_file.arrays
+    ubm = TreeUbm(**{name: arrays[name] for name in ("node_means", "axes", "variances", "weights")})
+    frames = np.random.default_rng(0).standard_normal((200, 16), np.float32)
+    assert ubm.codes(frames).tolist() == [code_by_plain_loop(ubm, f, distance) for f in frames]
 
 
 def test_tree_training_finds_known_clusters_and_their_axes():

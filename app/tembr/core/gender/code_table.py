@@ -42,3 +42,9 @@ class CodeTable:
         """S″ summed over the frames: male, female. The larger wins."""
         male, female = np.ones(len(codes)) @ self._weights.take(codes, axis=0)
         return float(male), float(female)
+
+
+def code_evidence(table: CodeTable, codes: Integers) -> float:
+    """From −1 (all male) to 1 (all female); zero on a tie or when no code is in the table."""
+    male, female = table.sums(codes)
+    return (female - male) / (female + male) if female != male else 0.0

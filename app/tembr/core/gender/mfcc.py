@@ -4,7 +4,7 @@ import numpy as np
 import scipy.fft
 
 from tembr.core.sound.filterbank import FrontEnd
-from tembr.core.types import NARROW_RATE_HZ, Floats, Samples
+from tembr.core.types import NARROW_RATE_HZ, Floats, Mask, Samples
 
 # The paper gives no frame size. These are the 32 ms frames of the other built-in features.
 MFCC_FRONT_END = FrontEnd(
@@ -16,3 +16,8 @@ _COSINES = scipy.fft.dct(np.eye(16, dtype=np.float32), norm="ortho")
 def mfcc(narrow_samples: Samples) -> Floats:
     """(frames, 16) from 8 kHz samples, before the mean is subtracted."""
     return np.asarray(MFCC_FRONT_END.log_mel(narrow_samples)[:, 1:] @ _COSINES)
+
+
+def speech_cepstra(narrow_samples: Samples, is_speech: Mask) -> Floats:
+    cepstra = mfcc(narrow_samples)[is_speech]
+    return np.asarray(cepstra - cepstra.mean(axis=0))

@@ -1,32 +1,29 @@
 """Whether a voice sounds male or female: by the binary codes, alone or fused."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from scipy.special import expit
 
 from tembr.core.errors import TembrError
-from tembr.core.gender.code_table import CODE_BITS, CodeTable
-from tembr.core.gender.mfcc import MFCC_FRONT_END, mfcc
+from tembr.core.gender.code_table import CodeTable, code_evidence
+from tembr.core.gender.cues import Cues, Parts
+from tembr.core.gender.mfcc import speech_cepstra
+from tembr.core.gender.populations import Populations
+from tembr.core.gender.tract import TractModel
 from tembr.core.gender.tree_ubm import TreeUbm
 from tembr.core.model_file import ModelFile, reading
-from tembr.core.sound import pitch
 from tembr.core.sound.filterbank import BUILT_IN_FRONT_END
+from tembr.core.sound.speech import Speech
 from tembr.core.types import Floats, Integers, Mask, Samples, Seconds
-from tembr.core.voiceprint.embedding import Embedder
+from tembr.core.voiceprint.embedding import Embedder, embedder_arrays
+from tembr.core.voiceprint.model import VoiceprintModel
 
 Gender = Literal["male", "female", "unknown"]
 MIN_GENDER_SECONDS = 0.3
-PARTS = ("codes", "pitch_codes", "pitch", "network")
-
-_PITCH_STEPS, _PATH_BITS = 32, 5
-PITCH_CODES = _PITCH_STEPS << _PATH_BITS
-_MIDDLE_PITCH_HZ = 160.0
-# Pitch is slow to change, and a few seconds of it are enough.
-_MOST_PITCH_FRAMES = 400
-_PITCH_STRIDE = 3
+_FULL_SECONDS, _FULL_VOICED_SHARE = 5, 0.6
 
 
 @dataclass(frozen=True)
@@ -37,23 +34,28 @@ class Verdict:
     @classmethod
     def from_log_odds(cls, female: float) -> "Verdict":
         gender: Gender = "unknown" if female == 0 else "female" if female > 0 else "male"
-        return cls(gender, round(min(1 / (1 + math.exp(-abs(female))), 0.9999), 4))
+        return cls(gender, _rounded(expit(abs(female))))
 
 
-def confidence_terms(evidence: float, seconds: Seconds) -> Floats:
-    """The log-odds are a positive mix of these: evidence counts for more from longer speech."""
-    return np.array([evidence, evidence * min(seconds, 5) / 5])
+def _rounded(confidence: float) -> float:
+    return round(min(max(float(confidence), 0.5), 0.9999), 4)
 
 
-def speech_cepstra(narrow_samples: Samples, is_speech: Mask) -> Floats:
-    cepstra = mfcc(narrow_samples)[is_speech]
-    return np.asarray(cepstra - cepstra.mean(axis=0))
+def confidence_terms(evidence: float, seconds: Seconds, voiced_share: float = 0) -> Floats:
+    """The log-odds are a positive mix of these: evidence counts for more from longer speech, and
+    from speech that has a pitch."""
+    length, voicing = min(seconds / _FULL_SECONDS, 1), min(voiced_share / _FULL_VOICED_SHARE, 1)
+    return np.array([evidence, evidence * length, evidence * voicing])
 
 
-def code_evidence(table: CodeTable, codes: Integers) -> float:
-    """From −1 (all male) to 1 (all female); zero on a tie or when no code is in the table."""
-    male, female = table.sums(codes)
-    return (female - male) / (female + male) if female != male else 0.0
+def _mixed(terms: Floats, weights: Floats) -> float:
+    """Format 1 has no weights for the last terms and parts."""
+    return float(terms[: len(weights)] @ weights)
+
+
+def decision_value(parts: Floats, fusion: Floats) -> float:
+    """Fukunaga's h, positive for female. `fusion` is the weights of PARTS, then the bias."""
+    return _mixed(parts, fusion[:-1]) + float(fusion[-1])
 
 
 class CodeModel:
@@ -76,7 +78,7 @@ class CodeModel:
         return self.ubm.codes(speech_cepstra(narrow_samples, is_speech))
 
     def verdict(self, evidence: float, seconds: Seconds) -> Verdict:
-        return Verdict.from_log_odds(float(confidence_terms(evidence, seconds) @ self._confidence))
+        return Verdict.from_log_odds(_mixed(confidence_terms(evidence, seconds), self._confidence))
 
 
 def _require_made_from(file: ModelFile, source: ModelFile) -> None:
@@ -85,78 +87,65 @@ def _require_made_from(file: ModelFile, source: ModelFile) -> None:
         raise TembrError("invalid_model", detail)
 
 
-@dataclass(frozen=True)
-class Cues:
-    """What the fused method hears in a recording."""
-
-    codes: Integers
-    pitches_hz: Floats  # of the voiced frames
-    # A second binarisation: each voiced frame's semitone, then the top of its path in the tree.
-    pitch_codes: Integers
-    embedding: Floats
-
-    @classmethod
-    def of(
-        cls,
-        narrow_samples: Samples,
-        log_mel: Floats,
-        is_speech: Mask,
-        coder: CodeModel,
-        embedder: Embedder,
-    ) -> "Cues":
-        codes = coder.codes(narrow_samples, is_speech)
-        rows = np.arange(0, len(codes), max(_PITCH_STRIDE, len(codes) // _MOST_PITCH_FRAMES))
-        overhang = (pitch.FRAME_SAMPLES - MFCC_FRONT_END.frame_samples) // 2 + 1
-        windows = np.lib.stride_tricks.sliding_window_view(
-            np.pad(narrow_samples, overhang), pitch.FRAME_SAMPLES
-        )
-        hz = pitch.pitch_hz(windows[np.flatnonzero(is_speech)[rows] * MFCC_FRONT_END.hop_samples])
-        voiced = hz > 0
-        semitones = np.clip(12 * np.log2(hz[voiced] / 63), 0, _PITCH_STEPS - 1).astype(np.intp)
-        paths = codes[rows[voiced]] >> (CODE_BITS - _PATH_BITS)
-        return cls(
-            codes, hz[voiced], semitones << _PATH_BITS | paths, embedder(log_mel).embedding()
-        )
+def _has_network_of(file: ModelFile, network: VoiceprintModel) -> bool:
+    own, other = embedder_arrays(file.arrays), network.embedder.arrays
+    return (
+        network.front_end == BUILT_IN_FRONT_END
+        and own.keys() == other.keys()
+        and all(np.array_equal(own[name], other[name]) for name in own)
+    )
 
 
 @dataclass(frozen=True)
-class Parts:
-    """Turns cues into one number for each of PARTS, positive for female."""
-
-    table: CodeTable
-    pitch_log_odds: Floats  # (PITCH_CODES,)
-    probe: Floats  # (dimensions + 1,): a linear classifier on the embedding, its bias last
-
-    def evidence(self, cues: Cues) -> Floats:
-        voiced = len(cues.pitches_hz)
-        octaves = np.log2(np.median(cues.pitches_hz) / _MIDDLE_PITCH_HZ) if voiced else 0.0
-        # Each part levels off where it is sure, which keeps the two classes near to normal.
-        return np.array(
-            [
-                code_evidence(self.table, cues.codes),
-                self.pitch_log_odds[cues.pitch_codes].sum() / (voiced + 3),
-                np.tanh(2 * octaves) * voiced / (voiced + 3),
-                np.tanh(cues.embedding @ self.probe[:-1] + self.probe[-1]),
-            ]
-        )
+class Evidence:
+    parts: Floats  # one number for each of PARTS, positive for female
+    cues: Cues
 
 
 class FusedModel:
-    """The parts, joined by Fukunaga's classifier. It has its own copy of the network, so that it
-    works alike beside any voiceprint model."""
+    """The parts, joined by Fukunaga's classifier. The file has its own copy of the network, so that
+    it works alike beside any voiceprint model. If `network` is the same, that one is used."""
 
-    def __init__(self, file: ModelFile, coder: CodeModel) -> None:
+    def __init__(
+        self, file: ModelFile, coder: CodeModel, network: VoiceprintModel | None = None
+    ) -> None:
         self.file, self.coder = file, coder
         with reading(file.name):
             _require_made_from(file, coder.file)
-            self._embedder = Embedder(file.arrays, BUILT_IN_FRONT_END)
-            self._parts = Parts(coder.table, file.arrays["pitch_log_odds"], file.arrays["probe"])
-            self._fusion, self._confidence = file.arrays["fusion"], file.arrays["confidence"]
+            arrays = file.arrays
+            shared = network.embedder if network and _has_network_of(file, network) else None
+            self._shares_network = shared is not None
+            self._embedder = shared or Embedder(arrays, BUILT_IN_FRONT_END)
+            self._parts = Parts(coder.table, arrays["pitch_log_odds"], arrays["probe"])
+            self._fusion, self._confidence = arrays["fusion"], arrays["confidence"]
+            # Format 1 has neither of these, and a few clips are too few for the second.
+            self._tract = TractModel(arrays["tract"]) if "tract" in arrays else None
+            self._populations = None
+            if "trait_means" in arrays:
+                self._populations = Populations(arrays["trait_means"], arrays["trait_covariances"])
 
-    def evidence(self, narrow_samples: Samples, log_mel: Floats, is_speech: Mask) -> Floats:
-        cues = Cues.of(narrow_samples, log_mel, is_speech, self.coder, self._embedder)
-        return self._parts.evidence(cues)
+    def evidence(self, speech: Speech, embedding: Floats | None = None) -> Evidence:
+        """`embedding` is that of `speech` by `network`, if the caller has it."""
+        if embedding is None or not self._shares_network:
+            embedding = self._embedder(speech.log_mel).embedding()
+        cues = Cues.of(speech, self.coder.ubm, self._tract)
+        return Evidence(self._parts.evidence(cues, embedding), cues)
 
-    def verdict(self, evidence: Floats, seconds: Seconds) -> Verdict:
-        h = float(evidence @ self._fusion[:-1] + self._fusion[-1])
-        return Verdict.from_log_odds(float(confidence_terms(h, seconds) @ self._confidence))
+    def verdict(self, evidence: Evidence) -> Verdict:
+        cues, h = evidence.cues, decision_value(evidence.parts, self._fusion)
+        terms = confidence_terms(h, cues.seconds, cues.voiced_share)
+        return self._doubted(Verdict.from_log_odds(_mixed(terms, self._confidence)), cues)
+
+    def codes_verdict(self, heard: Speech | Cues) -> Verdict:
+        """The published method's gender, with a confidence that allows for an unusual voice."""
+        cues = heard if isinstance(heard, Cues) else Cues.of(heard, self.coder.ubm, self._tract)
+        evidence = code_evidence(self.coder.table, cues.codes)
+        return self._doubted(self.coder.verdict(evidence, cues.seconds), cues)
+
+    def _doubted(self, verdict: Verdict, cues: Cues) -> Verdict:
+        if self._populations is None or verdict.gender == "unknown":
+            return verdict
+        chance = self._populations.chance_right(
+            cues.traits, said_female=verdict.gender == "female", if_usual=verdict.confidence
+        )
+        return Verdict(verdict.gender, _rounded(min(chance, verdict.confidence)))

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from tembr.core.gender.gaussians import log_densities, powers
 from tembr.core.types import Floats, Integers
 
 AXIS_BITS = 10
@@ -14,12 +15,18 @@ _SHARED_LEVELS = 5
 
 @dataclass(frozen=True)
 class TreeUbm:
-    """Node 0 is the root, and node n has the children 2n + 1 (bit 0) and 2n + 2 (bit 1)."""
+    """Node 0 is the root, and node n has the children 2n + 1 (bit 0) and 2n + 2 (bit 1).
+
+    A frame goes to the child whose Gaussian makes it likelier.
+    """
 
     node_means: Floats  # (2·leaves − 1, dimensions); the last `leaves` rows are the Gaussians'
     axes: Floats  # (leaves, dimensions, dimensions): a row is an axis, largest variance first
     variances: Floats  # (leaves, dimensions), along those axes
     weights: Floats  # (leaves,)
+    # Format 1 has neither of these, so its frames go as they are to the nearer mean.
+    node_variances: Floats | float = 1.0  # as `node_means`
+    scales: Floats | float = 1.0  # (dimensions,): frames are divided by these first
 
     @property
     def depth(self) -> int:
@@ -27,10 +34,9 @@ class TreeUbm:
 
     @cached_property
     def _splits(self) -> Floats:
-        """(inner nodes, dimensions + 1): the plane halfway between each node's children."""
-        left, right = self.node_means[1::2], self.node_means[2::2]
-        offsets = -np.sum((right - left) * (right + left) / 2, axis=1, keepdims=True)
-        return np.hstack([right - left, offsets]).astype(np.float32)
+        """(inner nodes, 2·dimensions + 1): the log-likelihood ratio of each node's children."""
+        nodes = log_densities(self.node_means, self.node_variances)
+        return (nodes[2::2] - nodes[1::2]).astype(np.float32)
 
     @cached_property
     def _leaf_planes(self) -> Floats:
@@ -41,8 +47,7 @@ class TreeUbm:
 
     def codes(self, frames: Floats) -> Integers:
         """(frames,): the path to the leaf, root first, then the side along each principal axis."""
-        x = np.ones((len(frames), frames.shape[1] + 1), np.float32)
-        x[:, :-1] = frames
+        x = powers(frames / self.scales)
         shared_levels = min(_SHARED_LEVELS, self.depth)
         sides = (x @ self._splits[: 2**shared_levels - 1].T > 0).ravel()
         rows = np.arange(len(x)) * (2**shared_levels - 1)
@@ -54,5 +59,6 @@ class TreeUbm:
                 right = np.einsum("ij,ij->i", self._splits.take(node, axis=0), x) > 0
             node = 2 * node + 1 + right
         leaf = node - len(self._splits)
-        positive = (self._leaf_planes.take(leaf, axis=0) @ x[:, :, None])[:, :, 0] > 0
+        unsquared = x[:, frames.shape[1] :, None]
+        positive = (self._leaf_planes.take(leaf, axis=0) @ unsquared)[:, :, 0] > 0
         return np.asarray(leaf << AXIS_BITS | positive @ (1 << np.arange(AXIS_BITS)[::-1]))
