@@ -100,12 +100,8 @@ def search(bench: Bench) -> Iterator[Row]:
         Rival(lambda direction: matrix @ direction, asked.directions[:5]),
         at_most=0.15,
     )
-    missed = ~np.array(
-        [
-            serial in gallery.shortlist(each, _SHORTLIST)
-            for serial, each in zip(best_serials, kept, strict=True)
-        ]
-    )
+    found = [gallery.shortlist(each, _SHORTLIST) for each in kept]
+    missed = ~np.array([serial in own for serial, own in zip(best_serials, found, strict=True)])
     passes = best_scores >= model.calibration.impostors.threshold(0.01, bench.many).score
     alike = 100 * (1 - np.mean(missed & passes))
     yield Row(

@@ -119,9 +119,7 @@ class Server:
 
     def megabytes(self, field: str = "VmRSS") -> float:
         """Of the largest process."""
-        statuses = (
-            Path(f"/proc/{each.pid}/status").read_text() for each in self._process.children()
-        )
+        statuses = (Path(f"/proc/{each.pid}/status").read_text() for each in self._workers)
         return max(int(each.split(f"{field}:")[1].split()[0]) for each in statuses) / 1024
 
     def all_megabytes(self) -> float:

@@ -100,3 +100,10 @@ def test_a_replica_that_has_the_next_key_goes_on_answering(start, database):
     assert enrol(prepared, "cori", "cori-1", "cori-2").status_code == 201
     assert [who(prepared, "john-3"), who(prepared, "cori-3")] == ["john", "cori"]
     assert refusal(ask(unprepared, "/identify", "john-3")) == (503, "storage_unavailable")
+
+
+def test_a_large_table_of_postgres_is_named_and_not_locked(open_store, postgres, monkeypatch):
+    settings = {"database_url": postgres.new_database()}
+    fill(open_store(**settings), 100, 192)
+    monkeypatch.setattr("tembr.store.postgres._MOST_REWRITTEN_BYTES", 400_000)
+    assert change_key(settings, None, NEW) == (100, ["voiceprints", "recordings"])

@@ -100,7 +100,13 @@ def encrypt(data_dir: DataDir = None) -> None:
         )
     new, old = ciphers_of(settings)[0], old_cipher_of(settings)
     with closing(Store(database_of(settings, create=False), new, old)) as store:
-        print(f"Encrypted {rekey(store, new)} speakers. Start every replica with the new key.")
+        done = rekey(store, new)
+    print(f"Encrypted {done.speakers} speakers. Start every replica with the new key.")
+    if done.unrewritten:
+        print(
+            "Rewriting these tables would stop the answers, so their free space still holds old "
+            f"rows. Use pg_repack, or in a quiet hour: VACUUM FULL {', '.join(done.unrewritten)}"
+        )
 
 
 @app.command()

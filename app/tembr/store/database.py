@@ -108,5 +108,5 @@ class Database(ABC):
         return True
 
     @abstractmethod
-    def compact(self, tables: list[sa.Table]) -> None:
-        """Rewrites at least these, so that their files keep no old version of a row."""
+    def rewrite(self, table: sa.Table) -> bool:
+        """So that its files keep no old version of a row. False if that would stop the answers."""

@@ -16,6 +16,8 @@ _IDLE_WRITER_SECONDS = 20
 _GRACE_SECONDS = 0.5
 # Everybody queues behind a wait for a whole table, so that wait is short and tried again.
 _TABLE_WAIT_MS = 200
+# Nobody can read a table while it is rewritten. This much, old rows included, takes about a second.
+_MOST_REWRITTEN_BYTES = 512 * 2**20
 
 
 class _ImpatientConnection(psycopg.Connection[Any]):
@@ -85,9 +87,12 @@ class Postgres(Database):
     def stop_notes(self, connection: sa.Connection) -> None:
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_NOTES_LOCK})")
 
-    def compact(self, tables: list[sa.Table]) -> None:
-        for table in tables:
-            self._rewrite(table)
+    def rewrite(self, table: sa.Table) -> bool:
+        with self.reading(LONG_WAIT_SECONDS) as connection:
+            size_bytes = connection.scalar(sa.select(sa.func.pg_total_relation_size(table.name)))
+        if is_brief := (size_bytes or 0) <= _MOST_REWRITTEN_BYTES:
+            self._cluster(table)
+        return is_brief
 
     @tenacity.retry(
         retry=tenacity.retry_if_exception(_table_is_in_use),
@@ -95,9 +100,9 @@ class Postgres(Database):
         wait=tenacity.wait_fixed(1),
         reraise=True,
     )
-    def _rewrite(self, table: sa.Table) -> None:
+    def _cluster(self, table: sa.Table) -> None:
         # As VACUUM FULL does, but inside a transaction, where its waits can be limited.
-        with self.writing(10 * LONG_WAIT_SECONDS) as connection:
+        with self.writing(LONG_WAIT_SECONDS) as connection:
             connection.exec_driver_sql(
                 f"SET LOCAL lock_timeout = {_TABLE_WAIT_MS};"
                 f"CLUSTER {table.name} USING {table.name}_pkey"

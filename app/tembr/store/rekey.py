@@ -7,6 +7,7 @@ database's, and the old forms are removed. So a kill at any moment leaves one ke
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -115,19 +116,25 @@ def _remove_old_forms(store: Store, new: Cipher) -> None:
     with store.writing(LONG_WAIT_SECONDS) as writer:
         secret = writer.connection.execute(sa.select(_SECRET)).scalar_one()
         writer.connection.execute(sa.update(schema.state), {_SECRET.name: new.own_form(secret)})
-    store.database.compact([schema.state, *(column.table for column in schema.SEALED)])
-    store.require_no_remains(LONG_WAIT_SECONDS)
 
 
-def rekey(store: Store, new: Cipher) -> int:
-    """Returns the number of speakers. `new` is one of the store's ciphers."""
+class Rekeyed(NamedTuple):
+    speakers: int
+    unrewritten: list[str]  # the tables whose free space may still hold old forms
+
+
+def rekey(store: Store, new: Cipher) -> Rekeyed:
+    """`new` is one of the store's ciphers."""
     with store.reading() as reader:
         old = reader.cipher
     if old is not new:
         _change_key(store, old, new)
     _remove_old_forms(store, new)
+    tables = [schema.state, *(column.table for column in schema.SEALED)]
+    unrewritten = [table.name for table in tables if not store.database.rewrite(table)]
+    store.require_no_remains(LONG_WAIT_SECONDS)
     with store.reading(LONG_WAIT_SECONDS) as reader:
-        return reader.count()
+        return Rekeyed(reader.count(), unrewritten)
 
 
 def is_unfinished(store: Store) -> bool:

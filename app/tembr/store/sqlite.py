@@ -17,12 +17,14 @@ import tenacity
 
 from tembr.core.errors import TembrError
 from tembr.core.types import Seconds
+from tembr.store import schema
 from tembr.store.database import LONG_WAIT_SECONDS, Access, Database, unavailable
 
 DATABASE_NAME = "tembr.db"
 # A checkpoint keeps writers out while it waits for readers, so it waits briefly and tries again.
 _TRY_SECONDS = 0.02
 _PAUSE_SECONDS = 0.05
+_MOVED_ROWS = 300
 
 
 def _succeeds(attempt: Callable[[], bool], within_seconds: Seconds) -> bool:
@@ -60,9 +62,26 @@ class _Sqlite(Database):
             driver.execute(f"PRAGMA synchronous={'NORMAL' if access == 'note' else 'EXTRA'}")
         connection.exec_driver_sql("BEGIN" if access == "read" else "BEGIN IMMEDIATE")
 
-    def compact(self, tables: list[sa.Table]) -> None:
-        with self._connected() as connection:
-            _prepared(connection, LONG_WAIT_SECONDS).execute("VACUUM")
+    def rewrite(self, table: sa.Table) -> bool:
+        """VACUUM would keep `/verify` out for as long as it took. So the rows move to the table's
+        end a few at a time, and each page that they leave empty is zeroed."""
+        if table is schema.state:
+            return True  # its one row never changes pages, and so leaves no piece behind
+        rowid = sa.literal_column("rowid", sa.Integer)
+        first, last = (
+            sa.select(end(rowid)).select_from(table) for end in (sa.func.min, sa.func.max)
+        )
+        move = f"UPDATE {table.name} SET rowid = rowid + ? WHERE rowid <= ?"
+        with self.reading(LONG_WAIT_SECONDS) as connection:
+            end = connection.scalar(last) or 0
+        while True:
+            with self.writing(LONG_WAIT_SECONDS) as connection:
+                started, start = time.monotonic(), connection.scalar(first)
+                if start is None or start > end:
+                    return True
+                distance = connection.execute(last).scalar_one() + 1 - start
+                connection.exec_driver_sql(move, (distance, min(start + _MOVED_ROWS, end)))
+            self.give_way(time.monotonic() - started)
 
 
 class SqliteFile(_Sqlite):
