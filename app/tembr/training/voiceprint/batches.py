@@ -18,6 +18,8 @@ from tembr.training.augment import Augmenter
 from tembr.training.voiceprint.recipe import Recipe
 from tembr.training.voices import Voice
 
+Batch = tuple[Floats, Integers]  # (crops, frames, bands), and each crop's class
+
 
 def crop(take: Samples, frames: int, rng: np.random.Generator, *, speed: float = 1) -> Samples:
     """Two stretches joined, so that the few words of a speaker seldom come in the same order."""
@@ -38,8 +40,8 @@ def log_mels(crops: Samples, frames: int) -> Floats:
 
 def batches(
     voices: Sequence[Voice], augment: Augmenter, recipe: Recipe, first_step: int
-) -> Iterator[tuple[Floats, Integers]]:
-    """(crops, frames, bands) and each crop's class. The second half has the first half's twins."""
+) -> Iterator[Batch]:
+    """The second half of each has the first half's twins."""
     # Long speakers and those with several sessions have more to teach, but must not crowd out the
     # many short ones.
     shares = np.array(

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
@@ -13,7 +14,7 @@ from tembr.core.model_file import reading
 from tembr.progress import remark
 from tembr.training.augment import Augmenter
 from tembr.training.muon import Muon
-from tembr.training.voiceprint.batches import batches
+from tembr.training.voiceprint.batches import Batch, batches
 from tembr.training.voiceprint.network import VoiceNetwork, pooled
 from tembr.training.voiceprint.recipe import Recipe
 from tembr.training.voices import Voice
@@ -54,6 +55,15 @@ def _pair_loss(embeddings: Tensor, scale: float) -> Tensor:
     return functional.cross_entropy((scale * embeddings @ embeddings.T).fill_diagonal_(-1e4), twins)
 
 
+def _one_ahead(coming: Iterator[Batch]) -> Iterator[Batch]:
+    """A thread makes the next batch while the network learns from this one."""
+    with ThreadPoolExecutor(1) as thread:
+        following = thread.submit(next, coming, None)
+        while batch := following.result():
+            following = thread.submit(next, coming, None)
+            yield batch
+
+
 def _run_id(voices: Sequence[Voice], augment: Augmenter, recipe: Recipe) -> str:
     sizes = [[len(clip) for clip in voice.clips] for voice in voices]
     sounds = [len(sound) for sound in (*augment.noises, *augment.rooms)]
@@ -87,7 +97,8 @@ class Training:
         """Takes the steps that are left, and yields the loss of each."""
         recipe = self._recipe
         self._learner.train()
-        for features, classes in batches(self._voices, self._augment, recipe, self.steps_done):
+        coming = batches(self._voices, self._augment, recipe, self.steps_done)
+        for features, classes in _one_ahead(coming):
             embeddings, cosines = self._learner(torch.from_numpy(features))
             margin = recipe.margin(self.steps_done)
             loss = _margin_loss(cosines, torch.from_numpy(classes), margin, recipe.scale)
