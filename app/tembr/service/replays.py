@@ -20,8 +20,10 @@ _MARGIN_FRAMES = 60
 _SAME_RECORDING_COSINE = 0.95
 
 
-def probe_print(voice: Voice) -> ProbePrint:
+def probe_print(voice: Voice, first_frame: int = 0) -> ProbePrint:
     others = voice.recording.is_speech & ~voice.chosen
+    if first_frame > voice.recording.frame_numbers[0]:
+        voice = voice.only(voice.recording.frame_numbers >= first_frame)
     if not others.any():
         return ProbePrint.of(voice.speech)
     clear = voice.only(~binary_dilation(others, np.ones(2 * _MARGIN_FRAMES + 1)))

@@ -4,6 +4,7 @@ The last few seconds are split into voices as a recording is. What leaves that w
 only its times and voiceprints stay, and each voice goes on from them.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -25,6 +26,9 @@ from tembr.core.voiceprint.voices import (
 _FULL_SECONDS, _KEPT_SECONDS = 8, 4
 # Stricter than in a recording, since an honest call must pass it every second.
 _IN_A_CALL = Proof(2.0, -6.0, -4.0)
+# While each new second is so like the caller, the window need not be searched for another voice.
+_GOES_ON_SCORE = 1.0
+_UNSPLIT = _IN_A_CALL._replace(least_seconds=math.inf)
 _MOST_STAFF = 8
 
 
@@ -45,6 +49,7 @@ class CallVoices:
 
     def add(self, speech: Speech, staff_search: StaffSearch | None) -> None:
         """Once two callers have lasted until they would be settled, nothing changes any more."""
+        before = self.voices.main if self._is_beyond_doubt() else None
         if self._window and self.is_full:
             if len(self.voices.callers) > 1:
                 return
@@ -52,17 +57,23 @@ class CallVoices:
         if self._window:
             joined = joined_speech([self._window.recording, speech])
             frames = self._window.frames.followed_by(speech.log_mel)
-            self._window = Voice(
-                joined, self._network, frames, np.ones(len(joined.is_speech), bool)
-            )
+            window = Voice(joined, self._network, frames, np.ones(len(joined.is_speech), bool))
         else:
-            self._window = whole_voice(speech, self._network)
-        nothing = ~self._window.chosen
+            window = whole_voice(speech, self._network)
+        self._window, nothing = window, ~window.chosen
         known = [
-            replace(self._window, chosen=nothing, staff_id=staff_id, earlier=earlier)
+            replace(window, chosen=nothing, staff_id=staff_id, earlier=earlier)
             for staff_id, earlier in self._settled
         ]
-        self.voices = voices_in(self._window, staff_search, _IN_A_CALL, known)
+        is_new = np.arange(len(nothing)) >= len(nothing) - len(speech.is_speech)
+        goes_on = before and window.only(is_new).score_with(before) >= _GOES_ON_SCORE
+        voices = voices_in(window, staff_search, _UNSPLIT if goes_on else _IN_A_CALL, known)
+        self.voices = replace(voices, proof=_IN_A_CALL)
+
+    def _is_beyond_doubt(self) -> bool:
+        """One caller fills the window, and nothing hints at another."""
+        callers = self.voices.callers
+        return len(callers) == 1 and not callers[0].parts and bool(callers[0].chosen.all())
 
     def _settle(self, window: Voice) -> Voice:
         """Returns what stays of the window."""

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from tembr.core.voiceprint.scoring import NormalisedVoiceprints
 from tembr.core.voiceprint.voiceprint import Voiceprint
 
 _USUAL_RMS = 0.05
+_MOST_REMEMBERED = 16
 
 
 def at_usual_level(samples: Samples) -> Samples:
@@ -32,6 +34,7 @@ class VoiceprintModel:
     def __init__(self, file: ModelFile, former: "VoiceprintModel | None" = None) -> None:
         """If `former` has the same graph it is shared, since loading one is slow."""
         self.file = file
+        self._normalised = WeakKeyDictionary[Voiceprint, NormalisedVoiceprints]()
         with reading(file.name):
             self.front_end = FrontEnd(**file.header["front_end"])
             self.embedding_size = int(file.header["embedding_size"])
@@ -86,11 +89,19 @@ class VoiceprintModel:
         return samples, self.front_end.log_mel(samples)
 
     def normalised(self, prints: Sequence[Voiceprint]) -> NormalisedVoiceprints:
-        return self.calibration.scorer.cohort.normalised(prints)
+        """A request scores a few voiceprints again and again, so each meets the cohort once."""
+        cohort = self.calibration.scorer.cohort
+        if not 0 < len(prints) <= _MOST_REMEMBERED:
+            return cohort.normalised(prints)
+        if new := [each for each in prints if each not in self._normalised]:
+            rows = cohort.normalised(new)
+            self._normalised.update({each: rows[row : row + 1] for row, each in enumerate(new)})
+        return NormalisedVoiceprints.stacked([self._normalised[each] for each in prints])
 
     def scores(self, probes: Sequence[Voiceprint], enrolled: Sequence[Voiceprint]) -> Floats:
         """(probes, enrolled)"""
-        return self.calibration.scorer.exact(self.normalised(probes), self.normalised(enrolled))
+        both = self.normalised([*probes, *enrolled])
+        return self.calibration.scorer.exact(both[: len(probes)], both[len(probes) :])
 
     def score(self, probe: Voiceprint, enrolled: Voiceprint) -> float:
         return float(self.scores([probe], [enrolled])[0, 0])

@@ -42,6 +42,11 @@ class NormalisedVoiceprints:
     def __getitem__(self, rows: Integers | Mask | slice) -> "NormalisedVoiceprints":
         return NormalisedVoiceprints(*(column[rows] for column in self.columns))
 
+    @staticmethod
+    def stacked(parts: Sequence["NormalisedVoiceprints"]) -> "NormalisedVoiceprints":
+        columns = zip(*(each.columns for each in parts), strict=True)
+        return NormalisedVoiceprints(*map(np.concatenate, columns))
+
     @property
     def columns(self) -> tuple[Floats, ...]:
         return tuple(vars(self).values())

@@ -15,7 +15,7 @@ import numpy as np
 
 from tembr.core.sound.quality import Quality
 from tembr.core.sound.speech import MIN_SPEECH_SECONDS, Segment, Speech
-from tembr.core.types import FRAMES_PER_SECOND, Mask, Seconds
+from tembr.core.types import FRAMES_PER_SECOND, Floats, Mask, Seconds
 from tembr.core.voiceprint import diarisation
 from tembr.core.voiceprint.embedding import EmbeddedFrames
 from tembr.core.voiceprint.model import VoiceprintModel
@@ -102,28 +102,36 @@ class Voice:
             parts=[part for each in voices for part in each.parts or [each]],
         )
 
+    @cached_property
+    def _embedding(self) -> Floats:
+        return self.frames.embedding(self.chosen)
+
     def voiceprint(self, model: VoiceprintModel, *, with_decoys: bool = False) -> Voiceprint:
-        if self.earlier and self.present_seconds < MIN_SPEECH_SECONDS:
-            return Voiceprint.joined(self.earlier.voiceprints[model.graph_id])
-        own = self._prints.get(model.graph_id)
-        if own is None and model.graph_id == self.network.graph_id:
-            own = Voiceprint.of(self.frames.embedding(self.chosen), self.speech.quality)
-        own = own or model.voiceprint(self.speech)
-        if with_decoys and own.decoys is None:
-            own = replace(own, decoys=model.decoys(self.speech))
-        self._prints[model.graph_id] = own
-        if not self.earlier:
+        whole = self._prints.get(model.graph_id) or self._with_earlier(model)
+        if with_decoys and whole.decoys is None and self.present_seconds >= MIN_SPEECH_SECONDS:
+            whole = replace(whole, decoys=model.decoys(self.speech))
+        self._prints[model.graph_id] = whole
+        return whole
+
+    def _with_earlier(self, model: VoiceprintModel) -> Voiceprint:
+        earlier = self.earlier.voiceprints[model.graph_id] if self.earlier else []
+        if earlier and self.present_seconds < MIN_SPEECH_SECONDS:
+            return Voiceprint.joined(earlier)
+        if model.graph_id == self.network.graph_id:
+            own = Voiceprint.of(self._embedding, self.speech.quality)
+        else:
+            own = model.voiceprint(self.speech)
+        if not earlier:
             return own
-        whole = Voiceprint.joined([*self.earlier.voiceprints[model.graph_id], own])
-        return replace(whole, decoys=own.decoys) if whole.decoys is None else whole
+        return Voiceprint.joined([*earlier, replace(own, decoys=earlier[0].decoys)])
 
     @cached_property
     def _rough_print(self) -> Voiceprint:
         """The network's, with the quality of the whole recording, which is measured just once."""
-        if self.earlier:
+        if self.earlier or self.chosen.all():
             return self.voiceprint(self.network)
         quality = replace(self.recording.quality, speech_seconds=self.present_seconds)
-        return Voiceprint.of(self.frames.embedding(self.chosen), quality)
+        return Voiceprint.of(self._embedding, quality)
 
     def score_with(self, other: "Voice") -> float:
         return self.network.score(self._rough_print, other._rough_print)

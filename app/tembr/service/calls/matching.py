@@ -3,9 +3,12 @@
 import time
 from dataclasses import replace
 
+import numpy as np
+
 from tembr import replies
 from tembr.audio.live import LiveAudio
 from tembr.core.sound.passages import Passage
+from tembr.core.types import FRAMES_PER_SECOND, Seconds
 from tembr.core.voiceprint.fingerprint import Fingerprint
 from tembr.service import attempts
 from tembr.service.audit import AuditLine
@@ -25,6 +28,7 @@ from tembr.store.sessions import StoredSession
 _LOOKS = 3.0
 # An owner's score wanders too. A match is withdrawn only this far under its threshold.
 _LEEWAY = 2.0
+_OPENING_CHECK_SECONDS, _RECHECKED_FRAMES = 1.5, 2 * FRAMES_PER_SECOND
 
 
 class MatchingCall(Call):
@@ -48,7 +52,7 @@ class MatchingCall(Call):
         is_format_1 = self._speaker is not None and self._speaker.voiceprint.decoys is None
         super().__init__(session, request, audio, claims, with_decoys=is_format_1)
         self._trial: Trial | None = None
-        self._fingerprint = Fingerprint.empty()
+        self._fingerprint, self._checked_frame = Fingerprint.empty(), -1
         self._searched, self._is_counted, self._is_replayed = 1, False, False
         self._matched_at_ns: int | None = None
 
@@ -56,12 +60,19 @@ class MatchingCall(Call):
         if self._voices.is_full and len(self._voices.voices.callers) == 1:
             self._check_for_replay()  # of speech that is about to go
 
-    def _check_for_replay(self) -> None:
+    def _check_for_replay(self, *, of_at_least: Seconds = 0, again: bool = False) -> None:
+        """Of the speech since the last check, if there is so much, and a little before it."""
         voice = self._voices.voices.main
-        if self._is_attempt and voice and voice.present_seconds and not self._is_replayed:
-            probe = probe_print(voice)
-            self._is_replayed = self._remembered.include(voice, probe, self._roster)
-            self._fingerprint = self._fingerprint.followed_by(probe.fingerprint)
+        if not self._is_attempt or not voice or self._is_replayed:
+            return
+        spoken = voice.recording.frame_numbers[voice.recording.is_speech & voice.chosen]
+        checked = 0 if again else int(np.searchsorted(spoken, self._checked_frame, "right"))
+        if len(spoken) - checked <= of_at_least * FRAMES_PER_SECOND:
+            return
+        probe = probe_print(voice, spoken[max(checked - _RECHECKED_FRAMES, 0)])
+        self._is_replayed = self._remembered.include(voice, probe, self._roster)
+        self._fingerprint = self._fingerprint.followed_by(probe.fingerprint)
+        self._checked_frame = spoken[-1]
 
     def _judge(self, *, is_final: bool) -> Trial:
         terms, has_matched = self.request.terms, self._matched_at_ns is not None
@@ -81,8 +92,10 @@ class MatchingCall(Call):
         self._voices.voices = trial.heard.voices
         # Before the first match, and through the opening. Later, as speech leaves the window.
         is_opening = trial.voice is not None and trial.voice.earlier is None
-        if is_final or (trial.verdict.matched and (is_opening or not has_matched)):
+        if is_final or (trial.verdict.matched and not has_matched):
             self._check_for_replay()
+        elif trial.verdict.matched and is_opening:
+            self._check_for_replay(of_at_least=_OPENING_CHECK_SECONDS)
         return self._with_replay(trial)
 
     def _with_replay(self, trial: Trial) -> Trial:
@@ -109,13 +122,15 @@ class MatchingCall(Call):
         has_speech = trial.voice is not None and trial.voice.present_seconds >= 1
         login = login_of(trial) if is_final and has_speech and not self._is_search else None
         with claims.store.noting() as writer:
-            held = self._held(writer)
+            # Most seconds change nothing of the speaker, and their erasure ends the session anyway.
+            is_routine = writer.state == self._state and not is_final and self._is_noted(trial)
+            held = None if is_routine else self._held(writer)
             if held and self._speaker and held.version != self._speaker.version:
                 self._speaker = held
                 return None
             if held:
                 trial = self._trial = self._note(writer, held, trial, is_final=is_final)
-            match, speaker_id = trial.verdict.matched, held.id if held else None
+            match, speaker_id = trial.verdict.matched, self._speaker.id if self._speaker else None
             reply, line = self._reply(trial), None
             # The first match too, since the caller may act on it.
             if is_final or (match and not had_matched):
@@ -135,6 +150,11 @@ class MatchingCall(Call):
         if held and login and match:
             claims.moving.move_if_due(self.request.caller, held, self._roster)
         return event
+
+    def _is_noted(self, trial: Trial) -> bool:
+        """Whether the attempt and any match are in the speaker's standing already."""
+        is_counted = self._is_counted or not self._is_attempt
+        return is_counted and (self._matched_at_ns is not None or not trial.verdict.matched)
 
     def _held(self, writer: NoteWriter) -> StoredSpeaker | None:
         if not self._speaker:
@@ -157,7 +177,7 @@ class MatchingCall(Call):
         is_first_match = bool(trial.verdict.matched) and self._matched_at_ns is None
         if is_first_match and standing.matched_at != self._speaker.standing.matched_at:
             self._remembered = Remembered.of(writer, held)
-            self._check_for_replay()
+            self._check_for_replay(again=True)
             trial = self._with_replay(trial)
         if trial.verdict.matched and (is_first_match or is_final):
             self._matched_at_ns = self._matched_at_ns or time.time_ns()
