@@ -6,12 +6,13 @@ import numpy as np
 
 from tembr.core.types import Mask
 from tembr.core.voiceprint.model import VoiceprintModel
+from tembr.core.voiceprint.unfamiliar import clear_rises
 from tembr.core.voiceprint.voiceprint import Voiceprint
 from tembr.core.voiceprint.voices import Voice
 
-# The evidence must favour two voices by about 150 to 1. Any less refuses over 1% of the training
-# corpus's three-clip accounts under a pretrained model.
-_BATCH_SCORE = -5.0
+# The least score of a recording against the rest, by the speech of the shorter side: a word or two
+# can be very unlike their own speaker. These catch 85% of the calibration speakers' mixed batches.
+_BATCH_SECONDS, _BATCH_SCORES = (1.0, 3.0), (-5.0, -1.0)
 _STRETCH_SECONDS, _STRETCH_SCORE = 2.0, -1.0
 _FRAGMENT_SECONDS, _FRAGMENT_SCORE = 1.5, 1.0
 
@@ -27,20 +28,25 @@ def _suspects(prints: Sequence[Voiceprint]) -> Iterator[Mask]:
             yield group if 2 * group.sum() <= len(prints) else ~group
 
 
+def _margin(model: VoiceprintModel, one: Voiceprint, other: Voiceprint) -> float:
+    """Under zero if they are plainly two voices."""
+    both, calibration = model.normalised([one, other]), model.calibration
+    rise = clear_rises(calibration, both[:1], both[1:])[0, 0]
+    seconds = min(one.speech_seconds, other.speech_seconds)
+    return model.score(one, other) - float(rise + np.interp(seconds, _BATCH_SECONDS, _BATCH_SCORES))
+
+
 def other_voice(model: VoiceprintModel, batch: Sequence[Voiceprint]) -> int | None:
     """The index of the recording that fits worst, if it is clearly someone else."""
     if len(batch) < 2:
         return None
     fits = []
     for group in _suspects(batch):
-        inside, rest = (
-            [batch[i] for i in np.flatnonzero(part).tolist()] for part in (group, ~group)
-        )
-        score = model.score(Voiceprint.joined(inside), Voiceprint.joined(rest))
-        fits.append((score, int(group.argmax())))
-    score, index = min(fits, key=lambda fit: fit[0])
+        sides = ([batch[i] for i in np.flatnonzero(part).tolist()] for part in (group, ~group))
+        fits.append((_margin(model, *map(Voiceprint.joined, sides)), int(group.argmax())))
+    margin, index = min(fits, key=lambda fit: fit[0])
     # Of two recordings neither is the odd one, so the later is named.
-    return (1 if len(batch) == 2 else index) if score < _BATCH_SCORE else None
+    return (1 if len(batch) == 2 else index) if margin < 0 else None
 
 
 def stretches_of(voice: Voice) -> list[Voice]:
