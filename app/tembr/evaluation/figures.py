@@ -41,6 +41,7 @@ class VoiceprintFigures(DecisionRates):
     """In one condition."""
 
     eer: Rate | None
+    eer_of_accepted: Rate | None  # without the speakers whose enrolment was refused
     eer_by_group: dict[str, Rate | None]
     by_group: dict[str, DecisionRates]
     verify_false_accept_alone: Rate | None  # with one speaker enrolled at a time

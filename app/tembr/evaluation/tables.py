@@ -74,6 +74,7 @@ def condition_grids(figures: Figures) -> Iterator[Grid]:
             "Cllr": f"{each.cllr:.3f}",
             "Least Cllr": f"{each.min_cllr:.3f}",
             "Enrolments refused": each.enrolments_refused,
+            "EER without them": each.eer_of_accepted,
         }
         for name, each in conditions.items()
     }

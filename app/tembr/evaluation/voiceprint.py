@@ -122,8 +122,10 @@ def summary(
     trials = decisions.trials
     cllr, least = trials.ranking(trials.counted).cllr()
     groups, rates_alone = labels(trials.probes, "group"), alone.rates()
+    accepted = (trials.scores > REFUSED).any(axis=0)
     return VoiceprintFigures(
         eer=trials.equal_error_rate(trials.counted),
+        eer_of_accepted=trials.equal_error_rate(trials.counted & accepted),
         eer_by_group={
             str(group): trials.equal_error_rate(trials.counted & (groups == group)[:, None])
             for group in np.unique(groups)
