@@ -1,7 +1,7 @@
 """Builds the application."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 
 from anyio.to_thread import current_default_thread_limiter
@@ -17,6 +17,7 @@ from tembr.api.lingering import LingeringClose
 from tembr.api.metrics import Metrics
 from tembr.api.readiness import Readiness
 from tembr.api.tracking import RequestTracking
+from tembr.core.errors import TembrError
 from tembr.service.service import Service
 from tembr.settings import Settings
 
@@ -35,6 +36,9 @@ def create_app(
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         # Every admitted request has a thread, since `Workers` decides which of them run.
         current_default_thread_limiter().total_tokens = limits.queues.most_requests + _SPARE_THREADS
+        # Only now, since reading a large gallery would slow the rest of the start.
+        with suppress(TembrError):
+            service.customers.catch_up()
         yield
         service.close()
 

@@ -17,7 +17,8 @@ from tembr.store.records import StoredSpeaker
 # An index ranks roughly, so it is asked for a few more than are wanted.
 _SPARE_PLACES = 6
 # How often a caller may be taken for staff: if alone, and if there seems to be another voice.
-_STAFF_RATE_ALONE, _STAFF_RATE_BESIDE = 0.001, 0.03
+_STAFF_RATE_ALONE, _STAFF_RATE_BESIDE = 0.002, 0.06
+_STAFF_SHORTLIST = 3
 
 
 @dataclass(frozen=True)
@@ -96,22 +97,17 @@ class Comparer:
 
 def staff_among(roster: Roster, but: str | None, parts: Sequence[Voice]) -> list[str | None]:
     """It asks no database, and so does without the gallery's sample."""
-    best, margins = [], []
+    best, count = [], len(roster.staff)
+    alone, beside = Comparer(roster, _STAFF_RATE_ALONE), Comparer(roster, _STAFF_RATE_BESIDE)
     for part in parts:
-        serials = roster.staff_gallery.shortlist(part, 2 if but is None else 3)
+        serials = roster.staff_gallery.shortlist(part, _STAFF_SHORTLIST)
         found = [roster.staff[serial] for serial in serials if serial in roster.staff]
-        beside = Comparer(roster, _STAFF_RATE_BESIDE)
-        candidates = beside.candidates(part, found, len(roster.staff), with_sample=False)
+        candidates = alone.candidates(part, found, count, with_sample=False)
         if not (ready := [each for each in candidates if each.ready and each.speaker_id != but]):
             return [None] * len(parts)
         best.append(ready[0])
-        stricter, looser = (
-            Comparer(roster, rate).threshold(ready[0].graph_id, len(roster.staff)).score
-            for rate in (_STAFF_RATE_ALONE, _STAFF_RATE_BESIDE)
-        )
-        margins.append(ready[0].score - ready[0].threshold - (stricter - looser))
-    is_staff = [each.passes for each in best]
+    is_staff = [each.score >= beside.threshold(each.graph_id, count).score for each in best]
     # The looser rate is for telling staff from a caller, so it always leaves one.
-    if all(is_staff) and min(margins) < 0:
-        is_staff[np.argmin(margins)] = False
+    if all(is_staff) and not all(each.passes for each in best):
+        is_staff[np.argmin([each.score - each.threshold for each in best])] = False
     return [each.speaker_id if own else None for each, own in zip(best, is_staff, strict=True)]

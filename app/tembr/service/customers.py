@@ -27,7 +27,6 @@ class CustomerMirror:
         self._loading: threading.Thread | None = None
         self._closed = threading.Event()
         self._seen: tuple[Gallery, DatabaseState | None] = Gallery(), None
-        self.catch_up()
 
     def close(self) -> None:
         self._closed.set()

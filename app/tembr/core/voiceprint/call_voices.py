@@ -25,7 +25,7 @@ from tembr.core.voiceprint.voices import (
 
 _FULL_SECONDS, _KEPT_SECONDS = 8, 4
 # Stricter than in a recording, since an honest call must pass it every second.
-_IN_A_CALL = Proof(2.0, -6.0, -4.0)
+_IN_A_CALL = Proof(2.0, -4.0, 0.0)
 # While each new second is so like the caller, the window need not be searched for another voice.
 _GOES_ON_SCORE = 1.0
 _UNSPLIT = _IN_A_CALL._replace(least_seconds=math.inf)

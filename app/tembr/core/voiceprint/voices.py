@@ -23,7 +23,7 @@ from tembr.core.voiceprint.voiceprint import Voiceprint
 
 _MOST_PARTS = 4
 # Two parts of one recording that score less may be two voices.
-_DOUBTFUL_SCORE = 3.0
+_DOUBTFUL_SCORE = 2.0
 
 
 class Proof(NamedTuple):
@@ -34,7 +34,7 @@ class Proof(NamedTuple):
     not_claimed_score: float  # of a doubtful part, against a speaker whom the whole would match
 
 
-IN_A_RECORDING = Proof(1.2, -4.0, -3.0)
+IN_A_RECORDING = Proof(1.2, -2.0, 0.0)
 
 
 class HasVoiceprints(Protocol):
