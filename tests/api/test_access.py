@@ -24,6 +24,8 @@ QUERY = {
     ("GET", "/key"),
     ("GET", "/models"),
     ("GET", "/metrics"),
+    ("POST", "/sessions"),
+    ("GET", "/sessions/{session_id}"),
 }
 ALLOWED = {None: OPEN, "query": OPEN | QUERY, "enrol": OPEN | QUERY | {("POST", "/enroll")}}
 

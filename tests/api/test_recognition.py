@@ -137,7 +137,9 @@ def test_the_codes_method_answers_from_the_code_table_alone(enrolled, detector):
         ask(enrolled, "/gender", saved(short), method=method).json()["confidence"]
         for method in ("codes", "fused")
     )
-    assert codes == coder.verdict(evidence, speech.seconds).confidence != fused
+    # It is lowered a little for the chance that this is no usual voice.
+    assert codes == pytest.approx(coder.verdict(evidence, speech.seconds).confidence, abs=0.01)
+    assert codes != fused
 
 
 def test_classifiers_are_kept_as_files_listed_and_rebuilt_when_stale(start, tmp_path):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tembr.service import moving
 from tembr.settings import Settings
 from tembr.store.backup import back_up, restore
 from tests.support.calls import ask, enrol, enrol_two, metric, verify, who
@@ -68,13 +69,12 @@ def test_two_good_logins_move_a_speaker_and_nothing_less_does(migrating):
     assert verify(migrating, "john", "john-1") == "replayed"
 
 
-def test_logins_that_disagree_under_the_new_model_move_nobody(start, new_model):
+def test_logins_that_disagree_under_the_new_model_move_nobody(start, new_model, monkeypatch):
+    monkeypatch.setattr(moving, "_LOGIN_RATE", 0.2)
     enrol(start(), "shared", "john-1", "cori-1", force=True)
-    client = start(model=new_model)
-    assert (verify(client, "shared", "john-2"), verify(client, "shared", "cori-2")) == (
-        "match",
-        "match",
-    )
+    client = start(model=new_model, false_accept_rate=0.2)
+    assert [verify(client, "shared", take) for take in ("john-2", "cori-2")] == ["match"] * 2
+    assert len(client.get("/speakers/shared").json()["logins_at"]) == 2
     assert unmoved(client) == ["shared"]
 
 

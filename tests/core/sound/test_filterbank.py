@@ -2,10 +2,10 @@ import kaldi_native_fbank as kaldi
 import numpy as np
 import pytest
 import soxr
-from tembr.training.voiceprint.pretrained import FRONT_ENDS
 
 from tembr.core.gender.mfcc import MFCC_FRONT_END, mfcc
 from tembr.core.sound.filterbank import BUILT_IN_FRONT_END
+from tembr.training.pretrained.onnx_import import FRONT_ENDS
 from tests.support.sounds import hiss, voice
 
 

@@ -60,9 +60,11 @@ def test_a_replay_through_a_room_names_its_recording(print_of, stored):
         assert reused(print_of(Replayer().played_aloud(voice(name), rng)), stored) == {name}
 
 
-def test_the_shortest_speech_that_can_be_verified_is_recognised(print_of, stored):
+def test_the_shortest_speech_that_can_be_verified_is_recognised(print_of, stored, detector):
     for name in HEARD:
-        assert reused(print_of(middle(name, 0.6)), stored) == {name}
+        pieces = (middle(name, seconds) for seconds in np.arange(0.5, 1, 0.05))
+        piece = next(each for each in pieces if speech_of(each, detector).seconds >= 0.5)
+        assert reused(print_of(piece), stored) == {name}
 
 
 def test_no_recording_reuses_another(print_of):
