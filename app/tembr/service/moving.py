@@ -21,8 +21,9 @@ from tembr.store.journal import LOGINS
 from tembr.store.records import StoredRecording, StoredSpeaker
 from tembr.store.store import Store
 
-# The false-accept rates of a login that counts, and of the agreement between two.
-_LOGIN_RATE, _AGREEMENT_RATE = 0.0005, 0.001
+# The false-accept rates of a login that counts, and of the agreement between two. Among the
+# calibration speakers, impostors get two logins at 0.005, and none at the first rate.
+_LOGIN_RATE, _AGREEMENT_RATE = 0.003, 0.001
 _LEAST_SECONDS = 6.0
 
 
@@ -35,7 +36,7 @@ def login_of(trial: Trial) -> StoredRecording | None:
         comparer.threshold(match.graph_id, 1).score
         for comparer in (trial.comparer, Comparer(roster, _LOGIN_RATE))
     )
-    if match.score - match.threshold < strict - usual or voice.parts or trial.watchlist_hit:
+    if match.score - match.threshold < strict - usual or trial.watchlist_hit:
         return None
     recording = stored_recording(trial.heard.recording, voice, [roster.model])
     return replace(recording, from_login=True)
