@@ -18,6 +18,11 @@ const ACTIONS = {
 };
 const MODES = { add: "Speech added", replace: "Voiceprint replaced" };
 
+function titleOf({ action, mode, session_id: sessionId, final }) {
+  if (sessionId) return final ? "Live call ended" : "Live call";
+  return MODES[mode] ?? ACTIONS[action] ?? spelt(action);
+}
+
 function entry(event) {
   const { action, decision, reason, speech_seconds: speechSeconds } = event;
   const badges = [
@@ -33,7 +38,7 @@ function entry(event) {
     `key\u00a0${event.key}`,
   ];
   return element("li", {}, element("div", {},
-    element("strong", {}, MODES[event.mode] ?? ACTIONS[action] ?? spelt(action)),
+    element("strong", {}, titleOf(event)),
     badges.map((each) => each && [" ", each]),
     hint(details.filter(Boolean).join(" · "))));
 }

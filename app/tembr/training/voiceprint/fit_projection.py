@@ -27,8 +27,6 @@ VOICEPRINT_SIZE = 256
 _PIECE_FRAMES, _MOST_PAIRS = 240, 8
 _AUGMENTED_SHARE = 0.7
 _RIDGE = 0.4
-# The training voices differ most in directions that new voices need less. A half would even them.
-_FLATTENING, _LEAST_VARIANCE = 0.3, 0.1
 _RANGE_EXAMPLES = 100
 
 
@@ -56,11 +54,8 @@ def _discriminant(speakers: list[Tensor]) -> Floats:
     residuals = torch.cat([own - own.mean(dim=0) for own in speakers]) / deviation
     spread, axes = torch.linalg.eigh(residuals.T @ residuals / (len(rows) - len(speakers)))
     whitening = axes / torch.sqrt(spread + _RIDGE * spread.mean())
-    variances, rotation = torch.linalg.eigh(whitening.T @ (rows.T @ rows) @ whitening)
-    # With few voices most directions have no variance at all, and must not be blown up.
-    variances = variances[-VOICEPRINT_SIZE:].clamp(min=len(rows) * _LEAST_VARIANCE) / len(rows)
-    rotation = rotation[:, -VOICEPRINT_SIZE:] * variances**-_FLATTENING
-    weights = whitening @ rotation / deviation[:, None]
+    rotation = torch.linalg.eigh(whitening.T @ (rows.T @ rows) @ whitening)[1]
+    weights = whitening @ rotation[:, -VOICEPRINT_SIZE:] / deviation[:, None]
     return np.asarray(torch.vstack([weights, -centre @ weights]).numpy())
 
 
