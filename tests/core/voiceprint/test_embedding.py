@@ -27,13 +27,14 @@ SUBSETS = [slice(None), slice(1990, 2300), FRAMES[:, 1] > 2, np.array([7, 4000, 
 
 
 def test_a_subset_is_the_projected_weighted_mean_and_deviation_of_its_frames():
-    projection = np.random.default_rng(1).standard_normal((7, 5))
+    projection = np.random.default_rng(1).standard_normal((5, 5))
     embedder = Embedder({"graph": one_node_graph("Identity"), "projection": projection}, FrontEnd())
     grown = embedder(FRAMES[:101]).followed_by(FRAMES[101:])
     for subset, found in zip(SUBSETS, grown.embeddings(SUBSETS), strict=True):
-        weights, vectors = FRAMES[subset, 0], FRAMES[subset, 1:]
-        deviation = np.sqrt(np.cov(vectors.T, aweights=weights, ddof=0).diagonal())
-        right = np.concatenate([np.average(vectors, 0, weights), deviation, [1]]) @ projection
+        weights, vectors = FRAMES[subset, :2], FRAMES[subset, 2:]
+        mean = np.average(vectors, 0, weights)
+        deviation = np.sqrt(np.average((vectors - mean) ** 2, 0, weights))
+        right = np.concatenate([mean, deviation, [1]]) @ projection
         assert found == pytest.approx(right / np.linalg.norm(right), abs=1e-4)
 
 

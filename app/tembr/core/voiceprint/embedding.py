@@ -1,8 +1,8 @@
 """Embeddings of a recording, or of any of its frames.
 
-The built-in graph gives a weight and a vector for every few frames. Their weighted mean and
-deviation, projected, are the embedding, so one pass serves every part of a recording. Other graphs
-give only an embedding, and run again for each part.
+The built-in graph gives a vector for every few frames, and a weight for each of its numbers. Their
+weighted means and deviations, projected, are the embedding, so one pass serves every part of a
+recording. Other graphs give only an embedding, and run again for each part.
 """
 
 from abc import ABC, abstractmethod
@@ -19,7 +19,7 @@ from tembr.core.voiceprint.voiceprint import unit
 
 Subset = slice | Mask | Integers  # of the frames; never empty
 
-SMALLEST_VARIANCE = 1e-3
+SMALLEST_VARIANCE = 1e-4
 # A graph's memory grows with its input, so long speech goes through in pieces.
 _PIECE_FRAMES = 2000
 
@@ -58,7 +58,7 @@ class EmbeddedFrames(ABC):
 class _Statistics(EmbeddedFrames):
     graph: Graph
     projection: Floats  # (2·channels + 1, dimensions): for the means, the deviations and one
-    steps: Floats  # (steps, 1 + channels): a weight, then a vector
+    steps: Floats  # (steps, 2·channels): the weights, then the vector
     step_of_frame: Integers  # (frames,)
 
     def followed_by(self, log_mel: Floats) -> "_Statistics":
@@ -83,10 +83,10 @@ class _Statistics(EmbeddedFrames):
             chosen = self.step_of_frame[subset]
             frames = np.bincount(chosen - chosen.min()).astype(np.float32)
             steps = self.steps[chosen.min() :][: len(frames)]
-            weights, vectors = frames * steps[:, 0], steps[:, 1:]
-            weights /= weights.sum()
-            mean = weights @ vectors
-            variance = weights @ np.square(vectors) - np.square(mean)
+            weights, vectors = np.hsplit(steps, 2)
+            total, weighted = frames @ weights, weights * vectors
+            mean = frames @ weighted / total
+            variance = frames @ (weighted * vectors) / total - np.square(mean)
             row[:-1] = np.concatenate([mean, np.sqrt(np.maximum(variance, SMALLEST_VARIANCE))])
         return np.asarray(statistics @ self.projection)
 
@@ -123,7 +123,7 @@ class Embedder:
         self._empty: EmbeddedFrames
         if self.pools_frames:
             projection = arrays["projection"].astype(np.float32)
-            no_steps = np.zeros((0, len(projection) // 2 + 1), np.float32)
+            no_steps = np.zeros((0, len(projection) - 1), np.float32)
             self._empty = _Statistics(graph, projection, no_steps, np.zeros(0, np.intp))
         else:
             self._empty = _Features(graph, front_end, np.zeros((0, front_end.bands), np.float32))

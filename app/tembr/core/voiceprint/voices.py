@@ -34,7 +34,7 @@ class Proof(NamedTuple):
     not_claimed_score: float  # of a doubtful part, against a speaker whom the whole would match
 
 
-IN_A_RECORDING = Proof(1.2, -2.0, 0.0)
+IN_A_RECORDING = Proof(1.2, -1.0, 0.0)
 
 
 class HasVoiceprints(Protocol):

@@ -38,8 +38,7 @@ class _Learner(nn.Module):
     def forward(self, log_mel: Tensor) -> tuple[Tensor, Tensor]:
         """Embeddings of length one, and their cosines with every class's centre."""
         with torch.autocast("cpu", torch.bfloat16):
-            weights, top, _ = self.network.layers(log_mel)
-            embeddings = functional.normalize(self.head(pooled(weights, top)).float())
+            embeddings = functional.normalize(self.head(pooled(self.network(log_mel))).float())
             return embeddings, (embeddings @ functional.normalize(self.centres).T).float()
 
 

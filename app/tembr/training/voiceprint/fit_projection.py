@@ -26,7 +26,7 @@ from tembr.training.voices import Voice
 VOICEPRINT_SIZE = 256
 _PIECE_FRAMES, _MOST_PAIRS = 240, 8
 _AUGMENTED_SHARE = 0.7
-_RIDGE = 0.4
+_RIDGE = 0.1
 _RANGE_EXAMPLES = 100
 
 
@@ -43,7 +43,7 @@ def _statistics(
         features = log_mels(np.concatenate(list(heard)), _PIECE_FRAMES)
         with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
             steps = network(torch.from_numpy(features))
-        yield pooled(steps[..., :1], steps[..., 1:])
+        yield pooled(steps)
 
 
 def _discriminant(speakers: list[Tensor]) -> Floats:
