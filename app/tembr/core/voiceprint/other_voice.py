@@ -6,12 +6,11 @@ import numpy as np
 
 from tembr.core.types import Mask
 from tembr.core.voiceprint.model import VoiceprintModel
-from tembr.core.voiceprint.unfamiliar import clear_rises
 from tembr.core.voiceprint.voiceprint import Voiceprint
 from tembr.core.voiceprint.voices import Voice
 
 # The least score of a recording against the rest, by the speech of the shorter side: a word or two
-# can be very unlike their own speaker. These catch 85% of the calibration speakers' mixed batches.
+# can be very unlike their own speaker. With these CAM++ catches 85% of dev.csv's mixed batches.
 _BATCH_SECONDS, _BATCH_SCORES = (1.0, 3.0), (-5.0, -1.0)
 _STRETCH_SECONDS, _STRETCH_SCORE = 2.0, -1.0
 _FRAGMENT_SECONDS, _FRAGMENT_SCORE = 1.5, 1.0
@@ -29,11 +28,10 @@ def _suspects(prints: Sequence[Voiceprint]) -> Iterator[Mask]:
 
 
 def _margin(model: VoiceprintModel, one: Voiceprint, other: Voiceprint) -> float:
-    """Under zero if they are plainly two voices."""
-    both, calibration = model.normalised([one, other]), model.calibration
-    rise = clear_rises(calibration, both[:1], both[1:])[0, 0]
+    """Under zero if they are plainly two voices. A rise for unfamiliar audio would refuse many
+    honest enrolments."""
     seconds = min(one.speech_seconds, other.speech_seconds)
-    return model.score(one, other) - float(rise + np.interp(seconds, _BATCH_SECONDS, _BATCH_SCORES))
+    return model.score(one, other) - float(np.interp(seconds, _BATCH_SECONDS, _BATCH_SCORES))
 
 
 def other_voice(model: VoiceprintModel, batch: Sequence[Voiceprint]) -> int | None:

@@ -167,11 +167,3 @@ def threshold_rises(
     by_decoys += halving * ~suffices
     by_gallery = gallery.excesses[:, None] - calibration.usual_gallery_excess
     return np.asarray(np.maximum(by_decoys, by_gallery).round(4))
-
-
-def clear_rises(
-    calibration: Calibration, probes: NormalisedVoiceprints, enrolled: NormalisedVoiceprints
-) -> Floats:
-    """Of the decoys' clear findings alone, for a check that must seldom refuse in error."""
-    silent = GalleryFindings(np.full(len(probes), NO_EXCESS), np.ones(len(probes), bool))
-    return threshold_rises(calibration, probes, enrolled, silent)
