@@ -9,7 +9,7 @@ serve: .venv/.serve
 	$(BIN)/tembr serve --local
 
 test: .venv/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -18,7 +18,7 @@ from benchmarks.timing import Row, against
 from tembr.core.types import NARROW_RATE_HZ, RATE_HZ, Samples
 
 _CALLS, _SECONDS, _RAMP_SECONDS = 200, 30, 10
-_FRAME_SECONDS = 0.1
+_TURN_SECONDS, _FRAME_SECONDS = 5, 0.1
 _FRAME_BYTES = round(_FRAME_SECONDS * NARROW_RATE_HZ)
 
 
@@ -54,9 +54,21 @@ async def _call(url: str, content: bytes, delay_seconds: float) -> list[float]:
         return late_seconds
 
 
+def _in_turns(talk: Samples) -> Samples:
+    """As a customer's side of a call is: silent while the agent speaks."""
+    turns = np.resize(talk, (_SECONDS // _TURN_SECONDS // 2, _TURN_SECONDS * RATE_HZ))
+    return np.hstack([turns, np.zeros_like(turns)]).ravel()
+
+
 def calls(bench: Bench) -> Iterator[Row]:
-    """Every caller talks without a break, which real ones do for under half of a call."""
-    contents = [_mulaw(np.resize(each.talk, _SECONDS * RATE_HZ)) for each in bench.callers]
+    talks = [each.talk for each in bench.callers]
+    yield from _measured(bench, "talking half of the time", list(map(_in_turns, talks)))
+    unbroken = [np.resize(each, _SECONDS * RATE_HZ) for each in talks]
+    yield from _measured(bench, "talking without a break", unbroken)
+
+
+def _measured(bench: Bench, how: str, talks: list[Samples]) -> Iterator[Row]:
+    contents = list(map(_mulaw, talks))
     with closing(Server(bench.scratch / "live")) as server:
         urls = []
         for number in range(_CALLS):
@@ -78,7 +90,7 @@ def calls(bench: Bench) -> Iterator[Row]:
         peak_mb = server.megabytes("VmHWM")
     p50, p99 = np.percentile(late_ms, [50, 99])
     yield Row(
-        f"{_CALLS} live calls: lateness of an event, p50 and p99",
+        f"{_CALLS} calls, {how}: lateness, p50 and p99",
         f"{p50:.0f} and {p99:.0f} ms",
         target=against(p99, at_most=500),
     )

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from itertools import cycle, islice
 
 import numpy as np
@@ -13,7 +14,7 @@ import soundfile
 
 from benchmarks.bench import Bench
 from benchmarks.server import Request, Server, answer, request, wav
-from benchmarks.timing import Row, against
+from benchmarks.timing import Rival, Row, against
 from tembr.core.types import RATE_HZ, Samples
 
 _CLIENTS, _SOAK_REQUESTS, _SOAK_STAGES = 8, 8000, 4
@@ -41,14 +42,28 @@ def _drive(
     return count / seconds, latencies_ms, (time.process_time() - cpu_before) / seconds
 
 
+def _ceiling(bench: Bench) -> Row:
+    """Virtual cores may share a real one, and then nothing gains twice."""
+    forward = replace(bench.forward_pass(bench.clips * 2), clock=time.perf_counter)
+    with ThreadPoolExecutor(2) as pool:
+        one = 1000 / forward.milliseconds_each()
+        two = sum(1000 / each for each in pool.map(Rival.milliseconds_each, [forward] * 2))
+    return Row(
+        "CAM++'s passes a second, two threads : one", f"{two:.0f}", f"{one:.0f}", f"{two / one:.2f}"
+    )
+
+
 def throughput(bench: Bench) -> Iterator[Row]:
     clips, scratch = bench.clips, bench.scratch
     requests = [request("POST", "/identify", wav(clip)) for clip in clips]
     with closing(Server(scratch / "load")) as server:
         bench.enrol_everyone(server)
         rounds = [
-            [_drive(server, requests, 400, clients) for clients in (1, _CLIENTS)] for _ in range(3)
+            [_drive(server, requests, 200, clients) for clients in (1, _CLIENTS)] for _ in range(3)
         ]
+        before = time.perf_counter(), server.cpu_seconds()
+        _drive(server, requests, 400, _CLIENTS)
+        busy = (server.cpu_seconds() - before[1]) / (time.perf_counter() - before[0])
     alone, together = zip(*rounds, strict=True)
     one, eight = (np.median([run[0] for run in runs]) for runs in (alone, together))
     yield Row(
@@ -58,7 +73,9 @@ def throughput(bench: Bench) -> Iterator[Row]:
         f"{eight / one:.2f}",
         against(eight / one, at_least=1.8),
     )
-    yield Row("Cores taken by the eight clients", f"{np.median([run[2] for run in together]):.2f}")
+    taken = f"{busy:.2f} and {np.median([run[2] for run in together]):.2f}"
+    yield Row("Cores taken by the server and by the eight clients", taken)
+    yield _ceiling(bench)
     for name, runs in (("one client", alone), ("eight clients", together)):
         p50, p99 = np.percentile([run[1] for run in runs], [50, 99])
         yield Row(f"Latency p50 and p99, {name}", f"{p50:.0f} and {p99:.0f} ms")

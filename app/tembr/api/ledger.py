@@ -8,7 +8,9 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-Item = Literal["requests", "gender requests", "budget bytes", "reserve bytes", "calls", "pid"]
+Item = Literal[
+    "requests", "gender requests", "budget bytes", "reserve bytes", "calls", "connections", "pid"
+]
 _COLUMNS = {item: column for column, item in enumerate(get_args(Item))}
 
 
@@ -45,6 +47,9 @@ class Account:
 
     def add(self, item: Item, amount: int) -> None:
         self.ledger.rows[self.row, _COLUMNS[item]] += amount
+
+    def set(self, item: Item, amount: int) -> None:
+        self.ledger.rows[self.row, _COLUMNS[item]] = amount
 
     def take(self, item: Item, amount: int, *, up_to: float) -> bool:
         """It takes before it looks, so that two processes cannot both get the last place."""

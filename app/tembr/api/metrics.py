@@ -67,7 +67,7 @@ class Metrics:
     ) -> None:
         self.registry = CollectorRegistry()
         self.registry.register(_Present(speakers_by_model, account))
-        account.add("pid", os.getpid())
+        account.set("pid", os.getpid())
         registry: CollectorRegistry | None = self.registry
         if _FOLDER_VARIABLE in os.environ:
             MultiProcessCollector(self.registry)  # type: ignore[no-untyped-call]

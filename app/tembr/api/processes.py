@@ -23,6 +23,7 @@ import uvicorn
 from threadpoolctl import threadpool_limits
 
 from tembr.api import metrics, streams
+from tembr.api.accepting import BalancedServer
 from tembr.api.access import Access
 from tembr.api.app import create_app
 from tembr.api.ledger import Account, Ledger
@@ -63,7 +64,7 @@ class _Child:
             return
         report.send(None)
         report.recv()
-        server.run([self.listener])
+        server.run()
 
     def _die_with_parent(self) -> None:
         parent = multiprocessing.parent_process()
@@ -81,14 +82,13 @@ class _Child:
             ws_max_size=streams.MOST_FRAME_BYTES,
             ws_per_message_deflate=False,  # audio hardly shrinks, and each call would hold a window
             ws_ping_interval=None,  # a call that sends no audio is ended anyway
-            backlog=_BACKLOG,
             log_config=None,
             access_log=False,  # it would show paths, and so speaker ids
             proxy_headers=False,
             server_header=False,
             timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
         )
-        return uvicorn.Server(config)
+        return BalancedServer(config, self.listener, self.account)
 
 
 class _Family:

@@ -41,6 +41,7 @@ class CallVoices:
         self._window: Voice | None = None
         self._settled: list[tuple[str | None, EarlierSpeech]] = []
         self.voices = Voices()
+        self.is_steady = False  # the last speech settled nothing, and was plainly the caller's
 
     @property
     def is_full(self) -> bool:
@@ -49,8 +50,9 @@ class CallVoices:
 
     def add(self, speech: Speech, staff_search: StaffSearch | None) -> None:
         """Once two callers have lasted until they would be settled, nothing changes any more."""
-        before = self.voices.main if self._is_beyond_doubt() else None
-        if self._window and self.is_full:
+        before, settles = self.voices.main if self._is_beyond_doubt() else None, self.is_full
+        self.is_steady = False
+        if self._window and settles:
             if len(self.voices.callers) > 1:
                 return
             self._window = self._settle(self._window)
@@ -69,6 +71,7 @@ class CallVoices:
         goes_on = before and window.only(is_new).score_with(before) >= _GOES_ON_SCORE
         voices = voices_in(window, staff_search, _UNSPLIT if goes_on else _IN_A_CALL, known)
         self.voices = replace(voices, proof=_IN_A_CALL)
+        self.is_steady = bool(goes_on) and not settles and self._is_beyond_doubt()
 
     def _is_beyond_doubt(self) -> bool:
         """One caller fills the window, and nothing hints at another."""

@@ -109,6 +109,11 @@ class MatchingCall(Call):
         return verification_of(request.caller, trial, self._speaker)
 
     def _event(self, *, has_news: bool, ending: replies.Ending | None) -> replies.CallEvent:
+        last, main = self._trial, self._voices.voices.main
+        is_settled = last and last.verdict.matched and main and main.earlier
+        if last and has_news and is_settled and self._voices.is_steady and ending is None:
+            # Scoring again would change little, and costs a pretrained model a whole pass.
+            self._trial, has_news = replace(last, heard=self._heard), False
         while True:
             if has_news or self._trial is None:
                 self._trial = self._judge(is_final=ending is not None)
