@@ -31,7 +31,7 @@ def wav(samples: Samples) -> bytes:
     return buffer.getvalue()
 
 
-def request(method: str, path: str, audio: bytes | None = None, **fields: str) -> Request:
+def request(method: str, path: str, audio: bytes | None = None, /, **fields: str) -> Request:
     files = {"files" if path == "/enroll" else "file": ("a.wav", audio)} if audio else None
     built = httpx.Request(method, "http://127.0.0.1", data=fields, files=files)
     return method, path, built.read(), {**built.headers, "authorization": f"Bearer {KEY}"}

@@ -16,7 +16,7 @@ from tembr.store import migrations
 from tembr.store.backup import restore
 from tembr.store.cipher import Cipher
 from tembr.store.store import database_of
-from tests.support.calls import enrol, listed, who
+from tests.support.calls import enrol, listed, refusal, verify, who
 from tests.support.programs import bytes_under
 from tests.support.sounds import ROOT
 
@@ -117,3 +117,18 @@ def test_a_wrong_key_leaves_the_format_as_it_was(open_store, released, database)
     opened = database_of(Settings(**database), create=False)
     with closing(opened), opened.reading() as connection:
         assert connection.exec_driver_sql("SELECT * FROM alembic_version").scalar() == "1"
+
+
+def test_a_database_of_format_2_keeps_its_kinds_guards_and_history(start, tmp_path):
+    (tmp_path / "data").mkdir()
+    stored = gzip.decompress((ROOT / "tests/data/format-2.db.gz").read_bytes())
+    (tmp_path / "data/tembr.db").write_bytes(stored)
+    client = start(encryption_key=KEY, history_days=36_500)
+    events = client.get("/events?speaker_id=john").json()["events"]
+    assert [each["reason"] for each in events] == ["watchlist", None, None]
+    john = client.get("/speakers/john").json()
+    assert (john["consent_reference"], john["failed_attempts"]) == ("consent-1", 1)
+    takes = ("john-1", "john-2", "cori-2", "ljspeech-3", "john-3")
+    reasons = ["replayed", "replayed", "too_little_speech", "watchlist", "match"]
+    assert [verify(client, "john", take) for take in takes] == reasons
+    assert refusal(enrol(client, "gone", "john-3")) == (409, "opted_out")

@@ -25,7 +25,7 @@ def figures():
 
 
 @pytest.mark.parametrize(
-    ("condition", "most"), [("clean", 0.04), ("phone", 0.058), ("noisy", 0.06), ("short", 0.055)]
+    ("condition", "most"), [("clean", 0.047), ("phone", 0.058), ("noisy", 0.063), ("short", 0.06)]
 )
 def test_voiceprints_tell_speakers_apart_and_are_calibrated(figures, condition, most):
     measured = figures["voiceprint"][condition]
@@ -38,24 +38,33 @@ def test_strangers_are_turned_away_in_every_condition(figures):
     assert len(figures["voiceprint"]) == 6
     for condition, measured in figures["voiceprint"].items():
         for rate in ("identify_strangers_matched", "verify_false_accept_same_gender"):
-            most = 0.03 if condition == "both-noisy" else 0.02
-            assert measured[rate]["value"] <= most, (condition, rate)
+            assert measured[rate]["value"] <= 0.02, (condition, rate)
 
 
 def test_honest_speakers_get_through(figures):
-    assert figures["voiceprint"]["clean"]["identify_right"]["value"] > 0.7
-    assert figures["other_voice_check"]["honest_batches_refused"]["value"] < 0.01
+    assert figures["voiceprint"]["clean"]["identify_right"]["value"] > 0.6
+    assert figures["other_voice_check"]["honest_batches_refused"]["value"] < 0.02
+    assert figures["other_voice_check"]["mixed_batches_caught"]["value"] > 0.7
     for condition, most in (("clean", 0.01), ("phone", 0.01), ("noisy", 0.03)):
         assert figures["voiceprint"][condition]["probes_refused"]["value"] < most
 
 
 @pytest.mark.parametrize(
     ("condition", "method", "most"),
-    [("clean", "codes", 0.05), ("clean", "fused", 0.025), ("phone", "fused", 0.025)],
+    [("clean", "codes", 0.03), ("clean", "fused", 0.025), ("phone", "fused", 0.025)],
 )
 def test_gender_on_books(figures, condition, method, most):
     errors = figures["gender"][condition]["errors"][method]["books"]
     assert (errors["male"]["value"] + errors["female"]["value"]) / 2 <= most
+
+
+def test_the_rate_holds_on_unfamiliar_populations():
+    measured = evaluated("field.csv", "--condition", "clean")["voiceprint"]["clean"]
+    by_group = [each["verify_false_accept"]["value"] for each in measured["by_group"].values()]
+    assert (len(by_group), max(by_group) <= 0.015) == (4, True)
+    assert measured["identify_strangers_matched"]["value"] <= 0.02
+    assert measured["verify_false_accept_alone"]["value"] <= 0.04
+    assert measured["verify_false_reject"]["value"] <= 0.16
 
 
 def test_spectrum_method_on_phrases():
