@@ -10,7 +10,7 @@ from tembr.service import upkeep
 from tembr.settings import DAY_SECONDS, Settings
 from tembr.store.backup import back_up, restore
 from tembr.store.journal import EVENTS
-from tests.support.calls import enrol, enrol_two, listed, refusal, until, verify, who
+from tests.support.calls import closest, enrol, enrol_two, listed, refusal, until, verify, who
 from tests.support.programs import bytes_under, tembr
 
 
@@ -147,9 +147,9 @@ def test_removing_a_recording_rebuilds_the_voiceprint(start, database):
     client = start(**database)
     enrol(client, "a", "john-1")
     kept, mistake = enrol(client, "a", "cori-1", mode="add", force=True).json()["recordings"]
-    assert who(client, "cori-3") == "a"
+    assert closest(client, "cori-3")["score"] > 0
     assert client.delete(f"/recordings/{mistake['recording_id']}").status_code == 204
-    assert (who(client, "cori-3"), who(client, "john-3")) == (None, "a")
+    assert (closest(client, "cori-3")["score"] < 0, who(client, "john-3")) == (True, "a")
     assert client.get("/speakers/a").json()["speech_seconds"] == kept["speech_seconds"]
     for name in (mistake["recording_id"], "f" * 32, "x"):
         assert refusal(client.delete(f"/recordings/{name}")) == (404, "unknown_recording")

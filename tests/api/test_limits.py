@@ -1,6 +1,7 @@
 import select
 import tempfile
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 
@@ -66,6 +67,7 @@ def test_nearly_whole_uploads_shut_out_no_small_one_and_cannot_trickle_on(serve)
         ]
         for connection in slow:
             connection.sendall(PART + bytes(2**21 - 1000))
+        time.sleep(1)  # for the server to take in what the kernel has buffered
         assert who(server.client, "john-3") is None
         assert refusal(ask(server.client, "/gender", bytes(1_500_000))) == (503, "overloaded")
         for _ in range(100):

@@ -114,7 +114,8 @@ def damaged_files(draw):
 
 
 @pytest.mark.parametrize("path", ["/enroll", "/identify", "/verify", "/gender"])
-def test_damaged_files_never_fail_the_server(client, path):
+def test_damaged_files_never_fail_the_server(start, path):
+    client = start(max_failed_attempts=0)
     enrol(client, "john", "john-1")
 
     @settings(max_examples=120)

@@ -9,7 +9,7 @@ from tembr.core.errors import TembrError
 from tembr.core.model_file import BUILT_IN_FOLDER
 from tembr.service.refit import refit
 from tembr.training.pretrained.onnx_import import imported
-from tests.support.calls import ask, enrol, enrol_two
+from tests.support.calls import ask, closest, enrol, enrol_two
 from tests.support.graphs import graph
 from tests.support.programs import tembr
 from tests.support.sounds import speaker_folders
@@ -23,7 +23,7 @@ def population(tmp_path_factory):
 
 def best(client, take):
     """A calibration on three voices at five speeds cannot be sure enough for a match."""
-    return ask(client, "/identify", take).json()["candidates"][0]["speaker_id"]
+    return closest(client, take)["speaker_id"]
 
 
 def test_a_model_is_imported_refused_calibrated_and_served(tmp_path, population, start):

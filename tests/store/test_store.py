@@ -70,6 +70,7 @@ def test_catching_up_reads_only_what_changed(open_store, mirrors, database, mode
     store = open_store(**database)
     speakers = fill(store, 50, model.embedding_size)
     (_, customers), read, parse = mirrors(open_store(**database)), [], reader.voiceprint_from_bytes
+    customers.catch_up()
     fill(store, 2, model.embedding_size, seed=1)
     erase(store, speakers[0])
     monkeypatch.setattr(reader, "voiceprint_from_bytes", lambda blob: read.append(1) or parse(blob))

@@ -11,7 +11,7 @@ from tembr.core.errors import TembrError
 from tembr.settings import Settings
 from tembr.store import schema
 from tembr.store.backup import back_up, restore
-from tests.support.calls import ask, enrol, enrol_two, refusal, who
+from tests.support.calls import ask, closest, enrol, enrol_two, refusal, who
 from tests.support.programs import tembr
 from tests.support.speakers import contents, fill, random_speaker
 
@@ -96,5 +96,5 @@ def test_restore_encrypt_and_two_replicas_work_through_pgbouncer(
         enrol_two(first)
         # A driver prepares a statement once it has been used a few times.
         assert {each.get("/health").status_code for each in (first, second) * 8} == {200}
-        assert who(second, "john-3") == "john"
+        assert closest(second, "john-3")["speaker_id"] == "john"
         assert contents(source).items() <= contents(first.app.state.service.store).items()

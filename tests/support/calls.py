@@ -72,3 +72,8 @@ def listed(client):
     return [
         speaker["speaker_id"] for speaker in client.get("/speakers?limit=1000").json()["speakers"]
     ]
+
+
+def closest(client, audio):
+    """The best candidate, whether they match or not."""
+    return ask(client, "/identify", audio).json()["candidates"][0]

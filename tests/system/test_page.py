@@ -122,6 +122,7 @@ def test_users_text_stays_text_and_no_dropped_file_vanishes(page, bank):
     says(page, "enrol", f"{MARKUP} is enrolled")
     says(page, "enrol", "telephone quality")
     expect(page.locator("#enrol .unsent")).to_contain_text("Not sent: “<b>late.wav”")
+    claim(page, MARKUP)
     give(page, "recognise", saved(voice("john-2"), 8000, "ULAW"))
     expect(page.locator(".verdict strong")).to_have_text(MARKUP)
     expect(page.locator(".verdict")).to_be_in_viewport(ratio=0.95)

@@ -65,7 +65,7 @@ class Comparer:
         self, probe: HasVoiceprints, gallery: Gallery, count: int
     ) -> list[StoredSpeaker]:
         """At least the best `count`, as they are stored now."""
-        if not (serials := gallery.shortlist(probe, count + _SPARE_PLACES)):
+        if not (serials := gallery.shortlist(probe, count + max(count // 2, _SPARE_PLACES))):
             return []
         with self.roster.store.reading() as reader:
             return reader.with_serials(serials)
