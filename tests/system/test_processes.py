@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import struct
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -47,6 +48,16 @@ def test_metrics_add_up_and_outlast_a_process_that_is_replaced(serve):
         assert who(client, "john-2") == "john"
         assert metric(client, "tembr_decisions_total") == 4
         assert metric(client, "tembr_processes") == 2
+
+
+def test_connections_that_are_reset_at_once_stop_no_one(serve):
+    server = serve(processes=2)
+    for _ in range(300):
+        with socket.create_connection(("127.0.0.1", httpx.URL(server.url).port)) as rude:
+            rude.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    for pid in server.pids:
+        with only(server, pid) as client:
+            assert metric(client, "tembr_process_starts_total") == 2
 
 
 def test_a_limit_is_for_all_processes_and_a_dead_one_gives_its_share_back(serve):

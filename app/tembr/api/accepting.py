@@ -58,10 +58,14 @@ class BalancedServer(uvicorn.Server):
                 await asyncio.sleep(0.001)
             try:
                 connection, _ = self._listener.accept()
-                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                await loop.connect_accepted_socket(self._protocol, connection)
-                self._tell_count()
             except (BlockingIOError, ConnectionError):  # another was quicker, or the client left
-                pass
+                continue
             except OSError:  # no file can be opened just now
                 await asyncio.sleep(_RETRY_SECONDS)
+                continue
+            try:
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                await loop.connect_accepted_socket(self._protocol, connection)
+            except OSError:
+                connection.close()
+            self._tell_count()
