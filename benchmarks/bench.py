@@ -1,6 +1,6 @@
 """What every section works with: a manifest's speakers, the peer and a scratch folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
@@ -13,11 +13,17 @@ from benchmarks import peers
 from benchmarks.server import Request, Server, request, wav
 from benchmarks.timing import Rival
 from tembr.audio.decode import read_whole
+from tembr.core.model_file import ModelFile
 from tembr.core.types import RATE_HZ, Samples
+from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.manifest import by_speaker, read_manifest
 from tembr.training.pretrained.onnx_import import FRONT_ENDS
 
 _CALLERS, _CLIP_SAMPLES = 20, 5 * RATE_HZ
+
+
+def built_in_model() -> VoiceprintModel:
+    return VoiceprintModel(ModelFile.from_folder(None, "voiceprint"))
 
 
 class Caller(NamedTuple):
@@ -75,8 +81,8 @@ class Bench:
         for number, caller in enumerate(self.callers):
             self.enrol(server, str(number), caller)
 
-    def verifying(self, server: Server) -> Rival:
-        """Each caller once, with a recording that is new to the service."""
+    def verifying(self, server: Server, files: Sequence[bytes] = ()) -> Rival:
+        """Each caller once, with a recording that is new to the service: by default their probe."""
 
         def prepare() -> None:
             self.enrol_everyone(server)
@@ -84,7 +90,7 @@ class Bench:
             server.send(request("POST", "/identify", wav(self.clips[0])), keep=True)
 
         sent = [
-            request("POST", "/verify", wav(clip), speaker_id=str(number))
-            for number, clip in enumerate(self.clips)
+            request("POST", "/verify", file, speaker_id=str(number))
+            for number, file in enumerate(files or map(wav, self.clips))
         ]
         return served(server, sent, prepare=prepare)

@@ -53,11 +53,7 @@ def inputs(bench: Bench) -> Iterator[Row]:
         bench.enrol_everyone(server)
         for length, clips in lengths.items():
             for name, form in _FORMS.items():
-                sent = [
-                    request("POST", "/verify", _encoded(clip, *form), speaker_id=str(number))
-                    for number, clip in enumerate(clips)
-                ]
-                ours = served(server, sent, prepare=lambda: bench.enrol_everyone(server))
+                ours = bench.verifying(server, [_encoded(clip, *form) for clip in clips])
                 what = f"/verify, {length} of {name} : CAM++'s pass"
                 yield compared(what, ours, bench.forward_pass(clips), rounds=3)
         forward = bench.forward_pass(bench.clips)

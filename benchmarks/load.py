@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from itertools import cycle, islice
+from itertools import count, cycle, islice
 
 import numpy as np
 import soundfile
@@ -22,14 +22,14 @@ _ROUNDS, _SHORT_REQUESTS = 2, 40
 
 
 def _drive(
-    server: Server, requests: Sequence[Request], count: int, clients: int
+    server: Server, requests: Sequence[Request], total: int, clients: int
 ) -> tuple[float, list[float], float]:
     """Requests a second, each one's milliseconds, and the cores that the clients took."""
 
     def client(first: int) -> list[float]:
         latencies_ms = []
         with closing(server.connection()) as connection:
-            for sent in islice(cycle(requests), first, count, clients):
+            for sent in islice(cycle(requests), first, total, clients):
                 sent_at = time.perf_counter()
                 answer(connection, sent)
                 latencies_ms.append(1000 * (time.perf_counter() - sent_at))
@@ -39,7 +39,7 @@ def _drive(
     with ThreadPoolExecutor(clients) as pool:
         latencies_ms = [each for own in pool.map(client, range(clients)) for each in own]
     seconds = time.perf_counter() - started
-    return count / seconds, latencies_ms, (time.process_time() - cpu_before) / seconds
+    return total / seconds, latencies_ms, (time.process_time() - cpu_before) / seconds
 
 
 def _ceiling(bench: Bench) -> Row:
@@ -98,7 +98,9 @@ def _long_uploads(speech: Samples) -> dict[str, list[Request]]:
     }
 
 
-def _latencies_ms(server: Server, short: Request, behind: Sequence[Request]) -> list[float]:
+def _latencies_ms(
+    server: Server, short: Iterator[Request], behind: Sequence[Request]
+) -> list[float]:
     """From when the first long upload begins until one is answered. Their clients then leave."""
     with ExitStack() as stack:
         connections = [stack.enter_context(closing(server.connection())) for _ in behind]
@@ -109,7 +111,7 @@ def _latencies_ms(server: Server, short: Request, behind: Sequence[Request]) -> 
         latencies_ms: list[float] = []
         while len(latencies_ms) < _SHORT_REQUESTS:
             time.sleep(0.05)
-            latencies_ms += _drive(server, [short], 1, 1)[1]
+            latencies_ms += _drive(server, [next(short)], 1, 1)[1]
             if select.select([each.sock for each in connections], [], [], 0)[0]:
                 break
     return latencies_ms
@@ -117,7 +119,8 @@ def _latencies_ms(server: Server, short: Request, behind: Sequence[Request]) -> 
 
 def fairness(bench: Bench) -> Iterator[Row]:
     clips, scratch = bench.clips, bench.scratch
-    short = request("POST", "/verify", wav(bench.callers[0].probe), speaker_id="0")
+    # A stranger's, cut anew each time, so that it is neither a retry nor a replay.
+    short = (request("POST", "/verify", wav(clips[1][cut:]), speaker_id="0") for cut in count())
     for name, uploads in _long_uploads(np.concatenate(clips)).items():
         with closing(Server(scratch / "fairness", max_failed_attempts=0)) as server:
             bench.enrol_everyone(server)

@@ -2,21 +2,19 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from itertools import count
 
 import numpy as np
 import sqlalchemy as sa
 
-from benchmarks.bench import Bench, served
+from benchmarks.bench import Bench, built_in_model, served
 from benchmarks.population import Population
 from benchmarks.server import Server, request, wav
 from benchmarks.timing import Rival, Row, against, compared
-from tembr.core.model_file import ModelFile
 from tembr.core.sound.quality import Quality
 from tembr.core.spectrum.features import Spectra
-from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.service.arrivals import KeptVoiceprints
 from tembr.service.gallery import Gallery
 from tembr.settings import Settings
@@ -26,10 +24,6 @@ from tembr.store.store import Store
 from tembr.store.writer import StoreWriter
 
 _FEW, _BATCH, _PROBES, _SHORTLIST = 100, 5000, 3000, 7
-
-
-def _built_in() -> VoiceprintModel:
-    return VoiceprintModel(ModelFile.from_folder(None, "voiceprint"))
 
 
 def _batches(people: Population, total: int) -> Iterator[list[StoredSpeaker]]:
@@ -62,7 +56,7 @@ def _put_bare(writer: StoreWriter, speakers: list[StoredSpeaker]) -> None:
 
 
 def fill(total: int, *, with_recordings: bool = False, **settings: object) -> None:
-    model = _built_in()
+    model = built_in_model()
     given = Settings.model_validate({"database_url": None, "encryption_key": None, **settings})
     with closing(Store.from_settings(given, create=True)) as store:
         with store.writing() as writer:
@@ -78,7 +72,7 @@ def fill(total: int, *, with_recordings: bool = False, **settings: object) -> No
 
 
 def search(bench: Bench) -> Iterator[Row]:
-    model, gallery = _built_in(), Gallery()
+    model, gallery = built_in_model(), Gallery()
     people, scorer = Population(model), model.calibration.scorer
     sought = people.speakers(_PROBES)  # half of them are enrolled
     probes = people.probes(sought)
@@ -113,7 +107,7 @@ def search(bench: Bench) -> Iterator[Row]:
 
 
 def deployment(bench: Bench) -> Iterator[Row]:
-    """Two replicas of one process each. Only the large gallery is on `--database-url`."""
+    """Two replicas of one process each. With `--database-url`, the small gallery is beside it."""
     shared = {"processes": 1, "encryption_key": "benchmark" * 4}
     large = shared | ({"database_url": bench.database_url} if bench.database_url else {})
     many, folder = f"{bench.many:,}", bench.scratch / "many"
@@ -122,7 +116,7 @@ def deployment(bench: Bench) -> Iterator[Row]:
         def start(**settings: object) -> Server:
             return stack.enter_context(closing(Server(**settings)))
 
-        few_settings = _beside(large, bench)
+        few_settings = stack.enter_context(_beside(large, bench))
         fill(0, **few_settings)
         empty = start(**few_settings)
         idle_mb, empty_seconds = empty.megabytes(), empty.start_seconds
@@ -157,17 +151,22 @@ def deployment(bench: Bench) -> Iterator[Row]:
         yield compared(f"Enrolling and erasing among {many} : among {_FEW}", *rivals)
 
 
-def _beside(large: dict[str, object], bench: Bench) -> dict[str, object]:
-    """A second database of the same kind."""
+@contextmanager
+def _beside(large: dict[str, object], bench: Bench) -> Iterator[dict[str, object]]:
+    """The settings of a second database of the same kind, for the while."""
     settings = large | {"data_dir": bench.scratch / "few"}
-    if bench.database_url:
-        url = sa.make_url(bench.database_url)
-        engine = sa.create_engine(url.set("postgresql+psycopg"), isolation_level="AUTOCOMMIT")
-        with engine.connect() as connection:
-            connection.exec_driver_sql("CREATE DATABASE tembr_benchmark_few")
-        other = url.set(database="tembr_benchmark_few")
-        settings["database_url"] = other.render_as_string(hide_password=False)
-    return settings
+    if not bench.database_url:
+        yield settings
+        return
+    url, name = sa.make_url(bench.database_url), "tembr_benchmark_few"
+    engine = sa.create_engine(url.set("postgresql+psycopg"), isolation_level="AUTOCOMMIT")
+    with engine.connect() as connection:
+        connection.exec_driver_sql(f"CREATE DATABASE {name}")
+        try:
+            other = url.set(database=name).render_as_string(hide_password=False)
+            yield settings | {"database_url": other}
+        finally:
+            connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 def _coming_and_going(bench: Bench, server: Server) -> Rival:

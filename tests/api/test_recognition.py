@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from tembr.core.gender.code_table import code_evidence
+from tembr.core.gender.mfcc import speech_cepstra
 from tembr.core.gender.model import CodeModel
 from tembr.core.model_file import ModelFile
 from tembr.core.sound.speech import speech_of
@@ -132,7 +133,8 @@ def test_gender_of_the_example_voices(enrolled, method):
 def test_the_codes_method_answers_from_the_code_table_alone(enrolled, detector):
     short = voice("john-1")[:24000]  # or both methods are as sure as they can be
     coder, speech = CodeModel.from_folder(None), speech_of(short, detector)
-    evidence = code_evidence(coder.table, coder.codes(speech.narrow_samples, speech.is_speech))
+    codes = coder.ubm.codes(speech_cepstra(speech.narrow_samples, speech.is_speech))
+    evidence = code_evidence(coder.table, codes)
     codes, fused = (
         ask(enrolled, "/gender", saved(short), method=method).json()["confidence"]
         for method in ("codes", "fused")

@@ -87,7 +87,7 @@ def test_joined_amr_keeps_its_pauses():
 @pytest.mark.parametrize("channel", [{}, {"channel": 1}])
 def test_speech_on_both_sides_of_a_change_of_channels_counts(enrolled, form, channel):
     mono, both = WRITERS[form](JOHN, 16000), WRITERS[form](stereo(JOHN, JOHN), 44100)
-    once = sum(each["speech_seconds"] for each in ask(enrolled, "/gender", mono).json()["voices"])
+    once = ask(enrolled, "/gender", mono).json()["speech_seconds"]
     reply = ask(enrolled, "/gender", mono * 4 + both + mono, **channel).json()
     assert (reply["speech_seconds"], reply["truncated"]) == (
         pytest.approx(6 * once, rel=0.1),

@@ -4,7 +4,7 @@ import os
 import signal
 import socket
 import struct
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import httpx
@@ -19,17 +19,24 @@ from tests.support.programs import tembr
 from tests.support.speakers import another_model
 
 
-def only(server, pid):
-    """A client of this process, which alone can accept its connection."""
+@contextmanager
+def alone(server, pid):
+    """Meanwhile only this process can accept a connection."""
     others = [each for each in server.pids if each != pid]
     for each in others:
         os.kill(each, signal.SIGSTOP)
     try:
-        client = httpx.Client(base_url=server.url, trust_env=False, timeout=60)
-        client.get("/health").raise_for_status()
+        yield
     finally:
         for each in others:
             os.kill(each, signal.SIGCONT)
+
+
+def only(server, pid):
+    """A client of this process."""
+    with alone(server, pid):
+        client = httpx.Client(base_url=server.url, trust_env=False, timeout=60)
+        client.get("/health").raise_for_status()
     return closing(client)
 
 
@@ -64,18 +71,15 @@ def test_a_limit_is_for_all_processes_and_a_dead_one_gives_its_share_back(serve)
     server = serve(processes=2, max_calls=1)
     first, second = server.pids
 
-    def call_to(pid, other):
+    def call_to(pid):
         path = opened(server.client, purpose="identify")["stream_path"]
-        os.kill(other, signal.SIGSTOP)
-        try:
+        with alone(server, pid):
             return connect(server.url.replace("http", "ws") + path, close_timeout=0)
-        finally:
-            os.kill(other, signal.SIGCONT)
 
     with ExitStack() as stack:
-        stack.enter_context(call_to(first, second))
+        stack.enter_context(call_to(first))
         with pytest.raises(InvalidStatus, match="503"):
-            call_to(second, first)
+            call_to(second)
         survivor = stack.enter_context(only(server, second))
         assert metric(survivor, "tembr_live_calls") == 1
         os.kill(first, signal.SIGKILL)

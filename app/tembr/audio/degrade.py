@@ -22,7 +22,7 @@ Item = TypeVar("Item")
 CURVE_HZ = np.linspace(0, RATE_HZ / 2, 257)  # where a gain curve is given
 _RIPPLES = np.arange(1, 13)
 _RIPPLE_SHAPES = np.cos(np.pi * _RIPPLES[:, None] * mel(CURVE_HZ) / mel(RATE_HZ / 2))
-_PACKET_SAMPLES = RATE_HZ // 50
+PACKET_SAMPLES = RATE_HZ // 50
 
 
 def rms(samples: Samples) -> float:
@@ -101,8 +101,8 @@ def with_lost_packets(
     samples: Samples, rng: np.random.Generator, *, share: float = 0.25
 ) -> Samples:
     """Silences a share of the 20 ms packets."""
-    arrived = rng.random(-(-len(samples) // _PACKET_SAMPLES)) >= share
-    return samples * np.repeat(arrived, _PACKET_SAMPLES)[: len(samples)]
+    arrived = rng.random(-(-len(samples) // PACKET_SAMPLES)) >= share
+    return samples * np.repeat(arrived, PACKET_SAMPLES)[: len(samples)]
 
 
 @cache

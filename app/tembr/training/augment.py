@@ -26,7 +26,7 @@ from tembr.audio.degrade import (
 from tembr.audio.resynthesis import suppressed, whispered
 from tembr.core.types import RATE_HZ, Samples
 
-_ROOM_SAMPLES = RATE_HZ // 2
+ROOM_SAMPLES = RATE_HZ // 2
 _MOST_NOISE_SAMPLES = 40_000
 
 
@@ -81,7 +81,7 @@ class Augmenter:
             rt60_seconds, direct_db = rng.uniform([0.15, -8], [0.8, 10]).tolist()
             return synthetic_room(rng, rt60_seconds=rt60_seconds, direct_db=direct_db)
         response = one_of(self.rooms, rng)
-        response = response[np.argmax(np.abs(response)) :][:_ROOM_SAMPLES]
+        response = response[np.argmax(np.abs(response)) :][:ROOM_SAMPLES]
         # A random decay and distance make many rooms out of each measured one.
         decay = np.exp(-np.arange(len(response), dtype=np.float32) / rng.uniform(300, 6000))
         response = response * decay

@@ -3,9 +3,8 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsFloat
 
 import numpy as np
 
@@ -88,13 +87,8 @@ class Pipeline:
     def _clip_reader(self) -> ClipReader:
         return ClipReader(SpeechDetector(self._load("speech_detector")), self._noises)
 
-    @cached_property
-    def _voices(self) -> list[Voice]:
-        return read_voices(self._train)
-
-    @cached_property
-    def _augmenter(self) -> Augmenter:
-        speech = [clip for voice in self._voices for clip in voice.clips]
+    def _augmenter(self, voices: list[Voice]) -> Augmenter:
+        speech = [clip for voice in voices for clip in voice.clips]
         return Augmenter(speech, self._noises, self._rooms)
 
     def _detector(self) -> list[ModelFile]:
@@ -105,7 +99,8 @@ class Pipeline:
 
         torch.manual_seed(self._job.seed)
         network, steps = DetectorNetwork(), self._job.steps or DETECTOR_STEPS
-        _finish(fit_detector(network, self._augmenter, steps=steps, seed=self._job.seed), steps)
+        augment = self._augmenter(read_voices(self._train))
+        _finish(fit_detector(network, augment, steps=steps, seed=self._job.seed), steps)
         header = {
             "provenance": self.provenance(steps=steps),
             "front_end": asdict(BUILT_IN_FRONT_END),
@@ -118,11 +113,13 @@ class Pipeline:
         from tembr.training.voiceprint.fit_projection import packed
 
         recipe = Recipe(steps=self._job.steps or Recipe.steps, seed=self._job.seed)
-        training = Training(self._voices, self._augmenter, recipe, self._job.out)
+        voices = read_voices(self._train, recipe.pause_steps)
+        augment = self._augmenter(voices)
+        training = Training(voices, augment, recipe, self._job.out)
         if left := recipe.steps - training.steps_done:
             _finish(training.losses(), left)
         provenance = self.provenance(steps=recipe.steps)
-        file = packed(training.network, self._voices, self._augmenter, provenance)
+        file = packed(training.network, voices, augment, provenance)
         embedder = VoiceprintModel(file).embedder
         figures = DevTrials(self._dev, self._noises).figures(
             lambda log_mels: np.array([embedder(each).embedding() for each in log_mels])
@@ -164,6 +161,6 @@ class Pipeline:
         ]
 
 
-def _finish(losses: Iterator[float], steps: int) -> None:
+def _finish(losses: Iterator[SupportsFloat], steps: int) -> None:
     last = deque(track(losses, f"Training for {steps} steps", steps), maxlen=50)
-    remark(f"The last steps' loss: {sum(last) / len(last):.3f}")
+    remark(f"The last steps' loss: {sum(map(float, last)) / len(last):.3f}")

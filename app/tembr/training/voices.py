@@ -16,7 +16,7 @@ from tembr.manifest import Clip
 from tembr.progress import remark, track
 
 STEP_SAMPLES = FRAMES_PER_OUTPUT * BUILT_IN_FRONT_END.hop_samples
-_KEPT_PAUSE_STEPS = 15
+KEPT_PAUSE_STEPS = 15
 _FEWEST_STEPS = 10
 
 
@@ -24,15 +24,6 @@ _FEWEST_STEPS = 10
 class Voice:
     clips: list[Samples] = field(default_factory=list)
     sessions: list[str] = field(default_factory=list)  # of each clip
-
-    def two_takes(self, rng: np.random.Generator) -> tuple[Samples, Samples]:
-        """From two sessions if there are several, or else two clips, or else halves of the one."""
-        if len(self.clips) == 1:
-            first, second = np.array_split(self.clips[0], 2)
-            return first, second
-        one, *others = rng.permutation(len(self.clips))
-        other = max(others, key=lambda index: self.sessions[index] != self.sessions[one])
-        return self.clips[one], self.clips[other]
 
 
 def _steps(samples: Samples) -> Samples:
@@ -47,7 +38,9 @@ def loud_enough(speech: Samples) -> Mask:
     return np.asarray(binary_dilation(binary_closing(words, np.ones(4)))[3:-3])
 
 
-def read_speech(clips: Sequence[Clip]) -> Iterator[tuple[Clip, Samples]]:
+def read_speech(
+    clips: Sequence[Clip], pause_steps: int = KEPT_PAUSE_STEPS
+) -> Iterator[tuple[Clip, Samples]]:
     """Without the long pauses, and at one level."""
     for clip in track(clips, f"Reading {len(clips)} clips"):
         try:
@@ -56,13 +49,13 @@ def read_speech(clips: Sequence[Clip]) -> Iterator[tuple[Clip, Samples]]:
             remark(f"Left out {error.detail}")
             continue
         if len(_steps(samples)) >= _FEWEST_STEPS and (words := loud_enough(samples)).any():
-            kept = _steps(samples)[binary_dilation(words, np.ones(_KEPT_PAUSE_STEPS))].ravel()
+            kept = _steps(samples)[binary_dilation(words, np.ones(pause_steps))].ravel()
             yield clip, kept * np.float32(0.05 / rms(kept))
 
 
-def read_voices(clips: Sequence[Clip]) -> list[Voice]:
+def read_voices(clips: Sequence[Clip], pause_steps: int = KEPT_PAUSE_STEPS) -> list[Voice]:
     speakers: dict[str, Voice] = {}
-    for clip, samples in read_speech(clips):
+    for clip, samples in read_speech(clips, pause_steps):
         voice = speakers.setdefault(clip.speaker, Voice())
         voice.clips.append(samples)
         voice.sessions.append(clip.session)

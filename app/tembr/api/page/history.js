@@ -24,7 +24,7 @@ function titleOf({ action, mode, session_id: sessionId, final }) {
 }
 
 function entry(event) {
-  const { action, decision, reason, speech_seconds: speechSeconds } = event;
+  const { decision, reason, speech_seconds: speechSeconds } = event;
   const badges = [
     decision === "match" && badge("good", "Match"),
     reason && badge(decision === "insufficient_speech" ? "warn" : "bad", spelt(reason)),

@@ -10,14 +10,13 @@ from scipy.special import expit
 from tembr.core.errors import TembrError
 from tembr.core.gender.code_table import CodeTable, code_evidence
 from tembr.core.gender.cues import Cues, Parts
-from tembr.core.gender.mfcc import speech_cepstra
 from tembr.core.gender.populations import Populations
 from tembr.core.gender.tract import TractModel
 from tembr.core.gender.tree_ubm import TreeUbm
 from tembr.core.model_file import ModelFile, reading
 from tembr.core.sound.filterbank import BUILT_IN_FRONT_END
 from tembr.core.sound.speech import Speech
-from tembr.core.types import Floats, Integers, Mask, Samples, Seconds
+from tembr.core.types import Floats, Seconds
 from tembr.core.voiceprint.embedding import Embedder, embedder_arrays
 from tembr.core.voiceprint.model import VoiceprintModel
 
@@ -73,9 +72,6 @@ class CodeModel:
     @classmethod
     def from_folder(cls, folder: Path | None) -> "CodeModel":
         return cls(*(ModelFile.from_folder(folder, kind) for kind in ("tree_ubm", "code_table")))
-
-    def codes(self, narrow_samples: Samples, is_speech: Mask) -> Integers:
-        return self.ubm.codes(speech_cepstra(narrow_samples, is_speech))
 
     def verdict(self, evidence: float, seconds: Seconds) -> Verdict:
         return Verdict.from_log_odds(_mixed(confidence_terms(evidence, seconds), self._confidence))

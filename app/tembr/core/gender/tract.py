@@ -7,20 +7,14 @@ import scipy.fft
 from scipy.special import softmax
 
 from tembr.core.gender.gaussians import powers
-from tembr.core.sound.filterbank import BUILT_IN_FRONT_END, mel
+from tembr.core.sound.filterbank import BUILT_IN_FRONT_END, triangles
 from tembr.core.types import Floats
 
 SHIFTS_OCTAVES = np.arange(-12, 12) / 10
 _FILTERS, _CEPSTRA = 18, 12
-_EDGES = np.linspace(mel(250), mel(3600), _FILTERS + 2)
-_BANDS = mel(BUILT_IN_FRONT_END.centres_hz[:, None] / 2**SHIFTS_OCTAVES)[..., None]
+_SHIFTED_HZ = BUILT_IN_FRONT_END.centres_hz[:, None] / 2**SHIFTS_OCTAVES
 # (bands, shifts · filters)
-_TRIANGLES = (
-    (np.minimum(_BANDS - _EDGES[:-2], _EDGES[2:] - _BANDS) / (_EDGES[1] - _EDGES[0]))
-    .clip(min=0)
-    .reshape(BUILT_IN_FRONT_END.bands, -1)
-    .astype(np.float32)
-)
+_TRIANGLES = triangles(_SHIFTED_HZ, 250, 3600, _FILTERS).reshape(len(_SHIFTED_HZ), -1)
 _COSINES = scipy.fft.dct(np.eye(_FILTERS, dtype=np.float32), norm="ortho")[:, 1 : _CEPSTRA + 1]
 _MOST_FRAMES = 120
 _LOUD_SHARE = 0.7

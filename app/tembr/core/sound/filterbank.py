@@ -19,6 +19,13 @@ def mel(frequency_hz: Floats | float) -> Floats:
     return np.asarray(1127.0 * np.log1p(np.asarray(frequency_hz) / 700.0))
 
 
+def triangles(hz: Floats, low_hz: float, high_hz: float, bands: int) -> Floats:
+    """(..., bands): the weight of each frequency in filters that are straight on the mel scale."""
+    edges, mels = np.linspace(mel(low_hz), mel(high_hz), bands + 2), mel(hz)[..., None]
+    weights = np.minimum(mels - edges[:-2], edges[2:] - mels) / (edges[1] - edges[0])
+    return np.asarray(np.maximum(weights, 0), np.float32)
+
+
 @dataclass(frozen=True)
 class FrontEnd:
     """How samples become features. A model file stores these fields."""
@@ -47,12 +54,9 @@ class FrontEnd:
 
     @cached_property
     def filters(self) -> Floats:
-        """(fft_size / 2 + 1, bands): triangles that are straight on the mel scale."""
-        edges = np.linspace(mel(self.low_hz), mel(self.high_hz), self.bands + 2)
-        bins = mel(np.fft.rfftfreq(self.fft_size, 1 / self.rate_hz))[:, None]
-        step = edges[1] - edges[0]
-        triangles = np.minimum(bins - edges[:-2], edges[2:] - bins) / step
-        return np.asarray(np.maximum(triangles, 0), np.float32)
+        """(fft_size / 2 + 1, bands)"""
+        bins_hz = np.fft.rfftfreq(self.fft_size, 1 / self.rate_hz)
+        return triangles(bins_hz, self.low_hz, self.high_hz, self.bands)
 
     @cached_property
     def centres_hz(self) -> Floats:

@@ -16,9 +16,9 @@ DEFAULT_FALSE_ACCEPT_RATE = 0.01
 LOOSEST_FALSE_ACCEPT_RATE = 0.5
 # A rate is shown when this many pairs of speakers are expected to be falsely accepted at it.
 _ERRORS_NEEDED = 10
-# Files of format 1 state neither. These are what the network of 0.1.0 has on its own calibration
+# Files of format 1 state none of these. They suit the network of 0.1.0 on its own calibration
 # speakers.
-_FORMAT_1_USUAL = {"usual_decoy_cosine": 0.05, "usual_gallery_excess": 0.3}
+_FORMAT_1_USUAL = {"usual_decoy_cosine": 0.05, "usual_gallery_excess": 0.3, "usual_owner_score": 0}
 
 
 def speakers_needed(rate: float) -> int:
@@ -103,12 +103,15 @@ class Calibration:
     impostors: ImpostorQuantiles
     usual_decoy_cosine: float  # of impostors, on familiar audio
     usual_gallery_excess: float  # the most that needs no rise of the threshold
+    usual_owner_score: float  # three in four owners reach it on clean speech
 
     @classmethod
     def from_file(cls, file: ModelFile) -> "Calibration":
         header, arrays = file.header, file.arrays
         nearest = int(header["cohort_nearest"])
-        cohort = Cohort(arrays["centres"], arrays["cohort"], nearest, *arrays["usual"].tolist())
+        scale, shift = arrays["usual"].tolist()
+        only_lowers = header.get("cohort_only_lowers", False)
+        cohort = Cohort(arrays["centres"], arrays["cohort"], nearest, scale, shift, only_lowers)
         scorer = Scorer(cohort, LikelihoodRatio(arrays["slope"], arrays["offset"]))
         usual = {name: header.get(name, value) for name, value in _FORMAT_1_USUAL.items()}
         return cls(scorer, ImpostorQuantiles(**header["tail"]), **usual)
@@ -124,8 +127,8 @@ class Calibration:
         own = {
             "format_version": FORMAT_VERSION,
             "cohort_nearest": cohort.nearest,
+            "cohort_only_lowers": cohort.only_lowers,
             "tail": asdict(self.impostors),
-            "usual_decoy_cosine": self.usual_decoy_cosine,
-            "usual_gallery_excess": self.usual_gallery_excess,
+            **{name: getattr(self, name) for name in _FORMAT_1_USUAL},
         }
         return file.changed({**header, **own}, arrays)

@@ -117,11 +117,9 @@ class Embedder:
 
     def __init__(self, arrays: Mapping[str, Floats], front_end: FrontEnd) -> None:
         self.arrays = embedder_arrays(arrays)
-        # Whether the embedding of a subset costs next to nothing, and not a pass of the graph.
-        self.pools_frames = "projection" in arrays
         graph = Graph(arrays["graph"].tobytes())
         self._empty: EmbeddedFrames
-        if self.pools_frames:
+        if "projection" in arrays:
             projection = arrays["projection"].astype(np.float32)
             no_steps = np.zeros((0, len(projection) - 1), np.float32)
             self._empty = _Statistics(graph, projection, no_steps, np.zeros(0, np.intp))

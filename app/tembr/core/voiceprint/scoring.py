@@ -5,8 +5,9 @@ z   = ½(c − μₚ)/σₚ + ½(c − μₑ)/σₑ + (c − μ̄)/σ̄
 LLR = exp(tₚᵀ·slope·tₑ)·z + tₚᵀ·offset·tₑ    t: each side's length, bandwidth and noise
 
 μ and σ describe a side's cosines with its nearest cohort members (adaptive S-norm). They are noisy,
-so the usual μ̄ and σ̄ get half the say. A calibration that must hold no voices has an empty cohort.
-Then μ̄ and σ̄ have all the say, and z follows the plain cosine.
+so the usual μ̄ and σ̄ get half the say. Both are low for audio that is unlike the whole cohort, which
+would inflate its scores, so neither is taken below the usual. A calibration that must hold no
+voices has an empty cohort. Then μ̄ and σ̄ have all the say, and z follows the plain cosine.
 """
 
 from collections.abc import Sequence
@@ -80,6 +81,7 @@ class Cohort:
     nearest: int
     usual_scale: float  # 1/σ̄
     usual_shift: float  # μ̄/σ̄
+    only_lowers: bool  # false in format 1, whose μ and σ may fall below the usual
 
     @cached_property
     def _member_columns(self) -> Floats:
@@ -90,6 +92,9 @@ class Cohort:
             ones = np.ones(len(directions))
             return ones * self.usual_scale, ones * self.usual_shift
         mean, deviation = nearest_moments(directions @ self._member_columns, self.nearest)
+        if self.only_lowers:
+            mean = np.maximum(mean, self.usual_shift / self.usual_scale)
+            deviation = np.maximum(deviation, 1 / self.usual_scale)
         return 1 / deviation, mean / deviation
 
     def normalised(self, prints: Sequence[Voiceprint]) -> NormalisedVoiceprints:

@@ -19,8 +19,12 @@ NO_EXCESS = -np.inf  # of a gallery that is too small to tell
 _ENOUGH_VOICES = 12
 # A cosine of the decoys that is this far above the usual is a clear finding. Half of it is noise.
 _CLEAR_DECOY_EXCESS = 0.14
+# In place of one in a hundred, without a gallery. Decoys show only a part of what a population
+# shares, and a flat margin covers the rest at less cost to owners than a multiple of their finding.
+_RATE_ALONE = 0.01 / 3
 
-# Two enrolments are one voice if they score this far above the threshold for one in a hundred.
+# Two enrolments are one voice if they score as owners usually do, and at least this far above the
+# threshold for one in a hundred. Any less, and strangers in a strong condition would be joined too.
 _SAME_VOICE_MARGIN = 2.5
 # Similar voices are taken for one at times, so a voice keeps a second place in the sample.
 _PLACES_A_VOICE = 2
@@ -82,7 +86,8 @@ def voice_numbers(calibration: Calibration, prints: NormalisedVoiceprints) -> In
     shared = _decoy_excesses(calibration, plain, plain)
     scores = scorer.scores(plain, plain) - shared * scorer.per_cosine(plain, plain)
     pairs = np.round(scores + scores.T, 4)[np.triu_indices(len(prints), 1)] / 2
-    same, top = calibration.impostors.exceeded_by(0.01) + _SAME_VOICE_MARGIN, pairs.max()
+    least = float(calibration.impostors.exceeded_by(0.01)) + _SAME_VOICE_MARGIN
+    same, top = max(calibration.usual_owner_score, least), pairs.max()
     return np.asarray(fcluster(linkage(top - pairs, "average"), top - same, "distance"))
 
 
@@ -161,9 +166,7 @@ def threshold_rises(
     clear = np.clip(2 * excess - _CLEAR_DECOY_EXCESS, 0, excess)
     suffices = gallery.suffices[:, None]
     by_decoys = _decoy_rises(calibration, probes, enrolled, np.where(suffices, clear, excess))
-    # An impostor picks a victim like themself, and passes twice as often as a random one. A
-    # gallery shows such victims. Without one, the rate is halved.
-    halving = calibration.impostors.exceeded_by(0.005) - calibration.impostors.exceeded_by(0.01)
-    by_decoys += halving * ~suffices
+    impostors = calibration.impostors
+    by_decoys += ~suffices * (impostors.exceeded_by(_RATE_ALONE) - impostors.exceeded_by(0.01))
     by_gallery = gallery.excesses[:, None] - calibration.usual_gallery_excess
     return np.asarray(np.maximum(by_decoys, by_gallery).round(4))

@@ -127,7 +127,8 @@ def cohort_of(
     members = centred(embeddings, narrow, centres).astype(np.float32)
     among_others = np.where(owners[:, None] == owners, -1, members @ members.T)
     mean, deviation = (float(each.mean()) for each in nearest_moments(among_others, nearest))
-    return OwnedCohort(Cohort(centres, members, nearest, 1 / deviation, mean / deviation), owners)
+    cohort = Cohort(centres, members, nearest, 1 / deviation, mean / deviation, only_lowers=True)
+    return OwnedCohort(cohort, owners)
 
 
 def enrolment_clips(own: list[Clip]) -> list[Clip]:

@@ -152,8 +152,13 @@ def fit_calibration(
         [own.scores(ratio)[own.is_impostor] for own in everyday], clean.speaker_pairs
     )
     decoy_cosine = decoy_cosines(clean.probes, clean.speakers)[clean.is_impostor].mean()
+    owner_score = np.quantile(clean.scores(ratio)[clean.is_target], 0.25)
     calibration = Calibration(
-        Scorer(cohort.cohort, ratio), impostors, round(float(decoy_cosine), 4), 0
+        Scorer(cohort.cohort, ratio),
+        impostors,
+        usual_decoy_cosine=round(float(decoy_cosine), 4),
+        usual_gallery_excess=0,
+        usual_owner_score=round(float(owner_score), 4),
     )
     rate = max(DEFAULT_FALSE_ACCEPT_RATE, impostors.finest_rate)
     calibration = replace(

@@ -1,9 +1,10 @@
 """Teaches the voiceprint network to tell the training speakers apart."""
 
 import hashlib
+import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,53 +15,30 @@ from tembr.core.model_file import reading
 from tembr.progress import remark
 from tembr.training.augment import Augmenter
 from tembr.training.muon import Muon
-from tembr.training.voiceprint.batches import Batch, batches
-from tembr.training.voiceprint.network import VoiceNetwork, pooled
+from tembr.training.voiceprint.batches import Batches
+from tembr.training.voiceprint.network import EmbeddingNetwork
 from tembr.training.voiceprint.recipe import Recipe
 from tembr.training.voices import Voice
 
-CHECKPOINT_STEPS = 250
+CHECKPOINT_SECONDS = 120
 
 
-class _Learner(nn.Module):
-    """The network, and the layers that only its training needs."""
-
-    def __init__(self, classes: int, recipe: Recipe) -> None:
-        super().__init__()
-        self.network = VoiceNetwork()
-        self.head = nn.Sequential(
-            nn.BatchNorm1d(2 * VoiceNetwork.width),
-            nn.Linear(2 * VoiceNetwork.width, recipe.embedding_size, bias=False),
-            nn.BatchNorm1d(recipe.embedding_size, affine=False),
-        )
-        self.centres = nn.Parameter(0.03 * torch.randn(classes, recipe.embedding_size))
-
-    def forward(self, log_mel: Tensor) -> tuple[Tensor, Tensor]:
-        """Embeddings of length one, and their cosines with every class's centre."""
-        with torch.autocast("cpu", torch.bfloat16):
-            embeddings = functional.normalize(self.head(pooled(self.network(log_mel))).float())
-            return embeddings, (embeddings @ functional.normalize(self.centres).T).float()
-
-
-def _margin_loss(cosines: Tensor, labels: Tensor, margin: float, scale: float) -> Tensor:
+def _margin_loss(
+    embeddings: Tensor, centres: Tensor, classes: Tensor, margin: float, scale: float
+) -> Tensor:
     """Additive-margin softmax."""
-    cosines = cosines.scatter_add(1, labels[:, None], torch.full((len(labels), 1), -margin))
-    return functional.cross_entropy(scale * cosines, labels)
+    cosines = (embeddings.bfloat16() @ functional.normalize(centres).bfloat16().T).float()
+    cosines = cosines.scatter_add(1, classes[:, None], cosines.new_full((len(classes), 1), -margin))
+    return functional.cross_entropy(scale * cosines, classes)
 
 
-def _pair_loss(embeddings: Tensor, scale: float) -> Tensor:
+def _pair_loss(embeddings: Tensor, classes: Tensor, scale: float) -> Tensor:
     """Each crop must find its twin in the batch. This teaches long before the centres settle."""
-    twins = torch.arange(len(embeddings)).roll(len(embeddings) // 2)
-    return functional.cross_entropy((scale * embeddings @ embeddings.T).fill_diagonal_(-1e4), twins)
-
-
-def _one_ahead(coming: Iterator[Batch]) -> Iterator[Batch]:
-    """A thread makes the next batch while the network learns from this one."""
-    with ThreadPoolExecutor(1) as thread:
-        following = thread.submit(next, coming, None)
-        while batch := following.result():
-            following = thread.submit(next, coming, None)
-            yield batch
+    rows = torch.arange(len(classes), device=classes.device)
+    twins = rows.roll(len(rows) // 2)
+    no_rivals = (classes[:, None] == classes) & (twins[:, None] != rows)
+    cosines = embeddings @ embeddings.T
+    return functional.cross_entropy((scale * cosines).masked_fill(no_rivals, -1e4), twins)
 
 
 def _run_id(voices: Sequence[Voice], augment: Augmenter, recipe: Recipe) -> str:
@@ -75,45 +53,56 @@ class Training:
     def __init__(
         self, voices: Sequence[Voice], augment: Augmenter, recipe: Recipe, folder: Path
     ) -> None:
-        self._voices, self._augment, self._recipe = voices, augment, recipe
+        self._recipe = recipe
+        self._device = device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self.batches = Batches(voices, augment, recipe, device)
         torch.manual_seed(recipe.seed)
-        self._learner = learner = _Learner(len(voices) * len(recipe.speeds), recipe)
-        learner.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.network = learner.network
-        weights = [*learner.network.parameters(), *learner.head.parameters()]
-        self._optimiser = Muon(weights, (learner.centres,), weight_decay=recipe.weight_decay)
+        self.network = network = EmbeddingNetwork()
+        network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        centres = 0.03 * torch.randn(self.batches.classes, network.size)
+        self._centres = nn.Parameter(centres.to(device))
+        self._optimiser = Muon(
+            list(network.parameters()), (self._centres,), weight_decay=recipe.weight_decay
+        )
         self._checkpoint = folder / f"voiceprint-{_run_id(voices, augment, recipe)}.checkpoint"
         self.steps_done = 0
         if self._checkpoint.exists():
-            with reading(str(self._checkpoint)):
-                state = torch.load(self._checkpoint, weights_only=True)
-                learner.load_state_dict(state["learner"])
-                self._optimiser.load_state_dict(state["optimiser"])
-                self.steps_done = state["steps_done"]
+            self._load()
             remark(f"Going on from step {self.steps_done} of {self._checkpoint}")
 
-    def losses(self) -> Iterator[float]:
+    def losses(self) -> Iterator[Tensor]:
         """Takes the steps that are left, and yields the loss of each."""
-        recipe = self._recipe
-        self._learner.train()
-        coming = batches(self._voices, self._augment, recipe, self.steps_done)
-        for features, classes in _one_ahead(coming):
-            embeddings, cosines = self._learner(torch.from_numpy(features))
-            margin = recipe.margin(self.steps_done)
-            loss = _margin_loss(cosines, torch.from_numpy(classes), margin, recipe.scale)
-            loss = loss + recipe.pair_weight * _pair_loss(embeddings, recipe.pair_scale)
+        recipe, saved_at = self._recipe, time.monotonic()
+        on_processor = self._device.type == "cpu"
+        torch.set_float32_matmul_precision("highest" if on_processor else "high")
+        embed = torch.compile(self.network.train(), dynamic=False, disable=on_processor)
+        for step in range(self.steps_done, recipe.steps):
+            log_mels, classes = self.batches.at(step)
+            embeddings = functional.normalize(embed(log_mels))
+            loss = _margin_loss(
+                embeddings, self._centres, classes, recipe.margin(step), recipe.scale
+            )
+            loss = loss + recipe.pair_weight * _pair_loss(embeddings, classes, recipe.pair_scale)
             loss.backward()  # type: ignore[no-untyped-call]
-            self._optimiser.step(recipe.learning_rate(self.steps_done))
+            self._optimiser.step(recipe.learning_rate(step))
             self.steps_done += 1
-            if self.steps_done % CHECKPOINT_STEPS == 0 or self.steps_done == recipe.steps:
+            if self.steps_done == recipe.steps or time.monotonic() > saved_at + CHECKPOINT_SECONDS:
                 self._save()
-            yield loss.item()
+                saved_at = time.monotonic()
+            yield loss.detach()
 
     def _save(self) -> None:
-        state = {
-            "learner": self._learner.state_dict(),
-            "optimiser": self._optimiser.state_dict(),
-            "steps_done": self.steps_done,
-        }
+        state: dict[str, Any] = {"network": self.network.state_dict(), "steps": self.steps_done}
+        if self.steps_done < self._recipe.steps:  # these are ten times the network's size
+            state |= {"centres": self._centres.data, "optimiser": self._optimiser.state_dict()}
         with replacing(self._checkpoint) as temporary:
             torch.save(state, temporary)
+
+    def _load(self) -> None:
+        with reading(str(self._checkpoint)):
+            state = torch.load(self._checkpoint, self._device, weights_only=True)
+            self.network.load_state_dict(state["network"])
+            self.steps_done = state["steps"]
+            if self.steps_done < self._recipe.steps:
+                self._centres.data.copy_(state["centres"])
+                self._optimiser.load_state_dict(state["optimiser"])

@@ -1,4 +1,4 @@
-"""The built-in voiceprint network: a 2-D stem, dilated 1-D blocks and attentive pooling."""
+"""The built-in voiceprint network: a 2-D ResNet, dilated 1-D blocks and attentive pooling."""
 
 import torch
 from torch import Tensor, nn
@@ -22,6 +22,19 @@ def pooled(steps: Tensor) -> Tensor:
     return torch.cat([mean, (square - mean * mean).clamp(min=SMALLEST_VARIANCE).sqrt()], dim=1)
 
 
+class _Block(nn.Module):
+    """ResNet's basic block."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.branch = nn.Sequential(
+            convolution(channels, channels), convolution(channels, channels)[:2]
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.relu(x + self.branch(x))
+
+
 class VoiceNetwork(nn.Module):
     """(batch, frames, bands) log-mel energies to (batch, steps, 2·width).
 
@@ -32,25 +45,49 @@ class VoiceNetwork(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        stem, inner = 32, 256
+        narrow, wide, inner, reaches = 32, 64, 256, (1, 2, 3)
         self.stem = nn.Sequential(
-            convolution(1, stem, 5, (2, 2)),
-            Residual(convolution(stem, stem)),
-            convolution(stem, 2 * stem, stride=(2, 2)),
-            Residual(convolution(2 * stem, 2 * stem)),
-            convolution(2 * stem, 2 * stem, stride=(1, 2)),
+            convolution(1, narrow, 5, (2, 2)),
+            convolution(narrow, narrow, stride=(2, 1)),
+            _Block(narrow),
+            convolution(narrow, wide, stride=(1, 2)),
+            _Block(wide),
+            convolution(wide, wide, stride=(1, 2)),
+            _Block(wide),
         )
-        self.blocks = nn.Sequential(
-            TimeDelay(2 * stem * BUILT_IN_FRONT_END.bands // 8, inner),
-            *(Residual(TimeDelay(inner, inner, reach)) for reach in (1, 2, 3)),
-            TimeDelay(inner, self.width),
-        )
+        self.first = TimeDelay(wide * BUILT_IN_FRONT_END.bands // 8, inner)
+        self.blocks = nn.ModuleList(Residual(TimeDelay(inner, inner, reach)) for reach in reaches)
+        self.last = TimeDelay(inner * (1 + len(reaches)), self.width)
         self.attention = nn.Sequential(
             nn.Linear(self.width, 64), nn.Tanh(), nn.Linear(64, self.width)
         )
 
     def forward(self, log_mel: Tensor) -> Tensor:
         # Each band's mean stays in: it says much of a voice, and augmentation hides the microphone.
-        x = self.stem(_levelled(log_mel)[:, None].contiguous(memory_format=torch.channels_last))
-        x = self.blocks(x.permute(0, 2, 3, 1).flatten(2))
+        x = self.stem(_levelled(log_mel)[..., None].permute(0, 3, 1, 2))
+        depths = [self.first(x.permute(0, 2, 3, 1).flatten(2))]
+        for block in self.blocks:
+            depths.append(block(depths[-1]))
+        x = self.last(torch.cat(depths, dim=2))
         return torch.cat([torch.exp(self.attention(x).float()), x.float()], dim=2)
+
+
+class EmbeddingNetwork(nn.Module):
+    """With the pooling and the linear head, which serving does outside the graph."""
+
+    size = 256
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.frames = VoiceNetwork()
+        self.head = nn.Sequential(
+            nn.BatchNorm1d(2 * VoiceNetwork.width),
+            nn.Linear(2 * VoiceNetwork.width, self.size, bias=False),
+            nn.BatchNorm1d(self.size, affine=False),
+        )
+
+    def forward(self, log_mel: Tensor) -> Tensor:
+        with torch.autocast(log_mel.device.type, torch.bfloat16):
+            steps = self.frames(log_mel)
+        embeddings: Tensor = self.head(pooled(steps))
+        return embeddings
