@@ -51,7 +51,7 @@ class Comparer:
             prints = model.normalised([heard, *(each.voiceprint for each in own)])
             calibration, probes, enrolled = model.calibration, prints[:1], prints[1:]
             sample = self.roster.sample(graph_id) if with_sample else None
-            findings = sample.findings(calibration, probes) if sample else None
+            findings = sample.findings(calibration, probes, enrolled) if sample else None
             scores = calibration.scorer.exact(probes, enrolled)[0].tolist()
             rises = threshold_rises(calibration, probes, enrolled, findings)[0].tolist()
             threshold = self.threshold(graph_id, searched)

@@ -98,7 +98,7 @@ def _impostor_margins(store: Store, model: VoiceprintModel) -> Floats:
     distinct = np.sort(np.unique(voice_numbers(calibration, enrolled), return_index=True)[1])
     enrolled, probes = enrolled[distinct], probes[distinct]
     findings = GallerySample.of(calibration, enrolled[:SAMPLE_SPEAKERS]).findings(
-        calibration, probes
+        calibration, probes, enrolled
     )
     margins = calibration.scorer.scores(probes, enrolled)
     margins -= threshold_rises(calibration, probes, enrolled, findings)

@@ -15,7 +15,7 @@ from tembr.store.store import Store
 from tembr.store.writer import Enrolled, StoreWriter
 
 # Short transactions keep a live service answering.
-_PAGE = 100
+_PAGE = 250
 
 
 @dataclass
@@ -121,7 +121,9 @@ def _put(
             raise TembrError("storage_unavailable", "The model changed meanwhile. Run this again.")
         writer.add_former_model(models[graph_id])
     graph_ids = list(writer.state.models)
-    writer.put_all([(speaker.holding(own, graph_ids), own) for speaker, own in wanted])
+    if graph_ids != list(models):  # then another of the models may be the one to judge a speaker
+        wanted = [(speaker.holding(own, graph_ids), own) for speaker, own in wanted]
+    writer.put_all(wanted)
 
 
 def _merge_activity(page: _Page, writer: StoreWriter) -> None:
@@ -136,6 +138,8 @@ def _merge_activity(page: _Page, writer: StoreWriter) -> None:
             if theirs.idle_since > own.standing.idle_since:
                 later = {"idle_since": theirs.idle_since, "matched_at": theirs.matched_at}
                 writer.set_standing(own, replace(own.standing, **later))  # type: ignore[arg-type]
+    if not held:
+        return
     unchanged = {
         each.id for each, _ in page.enrolled if held.get(each.id, each).version == each.version
     }

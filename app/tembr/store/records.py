@@ -6,7 +6,8 @@ import re
 import secrets
 import struct
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -55,7 +56,7 @@ class StoredRecording:
             "sizes": [len(array) for array in arrays],
             "vectors": {graph_id: len(each) for graph_id, each in vectors.items()},
             "spectra_version": SPECTRA_VERSION,
-            "quality": asdict(self.quality),
+            "quality": vars(self.quality),
             "digest": self.digest,
             "truncated": self.truncated,
             "batch": self.batch,
@@ -74,7 +75,8 @@ class StoredRecording:
             detail = "A recording was stored with the spectra of a later release: upgrade Tembr."
             raise TembrError("storage_unavailable", detail)
         numbers = np.frombuffer(body, _FLOAT, sum(header["sizes"]))
-        *flat, published, bands = np.split(numbers, np.cumsum(header["sizes"])[:-1])
+        ends = pairwise(accumulate(header["sizes"], initial=0))
+        *flat, published, bands = (numbers[start:end] for start, end in ends)
         quality, voiceprints = Quality(**header["quality"]), {}
         for (name, count), own in zip(header["vectors"].items(), flat, strict=True):
             vectors = own.reshape(count, -1)

@@ -3,6 +3,7 @@
 import json
 import secrets
 from collections.abc import Mapping, Sequence
+from dataclasses import fields
 
 import sqlalchemy as sa
 
@@ -20,6 +21,7 @@ from tembr.store.records import (
 # A process that is further behind than this reads everything again.
 KEPT_CHANGES = 1000
 _speakers, _changes = schema.speakers.c, schema.changes.c
+_PLAIN_COLUMNS = [each.name for each in fields(StoredSpeaker) if each.name in _speakers]
 
 Enrolled = tuple[StoredSpeaker, Sequence[StoredRecording]]
 
@@ -118,7 +120,7 @@ class StoreWriter(NoteWriter):
         new = []
         for speaker in speakers:
             consent = speaker.consent_reference
-            row = {name: value for name, value in vars(speaker).items() if name in _speakers} | {
+            row = {name: getattr(speaker, name) for name in _PLAIN_COLUMNS} | {
                 "consent_reference": consent and self.cipher.seal(consent.encode(), speaker.id),
                 "written_in": self.state.revision,
             }

@@ -32,7 +32,9 @@ class Population:
 
 def thresholds(model, probes, enrolled, gallery=None):
     calibration = model.calibration
-    findings = gallery and GallerySample.of(calibration, gallery).findings(calibration, probes)
+    findings = gallery and GallerySample.of(calibration, gallery).findings(
+        calibration, probes, enrolled
+    )
     rises = threshold_rises(calibration, probes, enrolled, findings)
     return calibration.impostors.threshold(0.01, 1).score + rises
 

@@ -58,14 +58,15 @@ class EmbeddedFrames(ABC):
 class _Statistics(EmbeddedFrames):
     graph: Graph
     projection: Floats  # (2·channels + 1, dimensions): for the means, the deviations and one
-    steps: Floats  # (steps, 2·channels): the weights, then the vector
+    steps: Floats  # (steps, 3·channels): the weights, times one, the vector and its square
     step_of_frame: Integers  # (frames,)
 
     def followed_by(self, log_mel: Floats) -> "_Statistics":
         steps, step_of_frame = [self.steps], [self.step_of_frame]
         for piece in _pieces(log_mel):
             first = sum(map(len, steps))
-            steps.append(self.graph(piece))
+            weights, vectors = np.hsplit(self.graph(piece), 2)
+            steps.append(np.hstack([weights, weighted := weights * vectors, weighted * vectors]))
             step_of_frame.append(first + np.arange(len(piece)) * len(steps[-1]) // len(piece))
         return _Statistics(
             self.graph, self.projection, np.concatenate(steps), np.concatenate(step_of_frame)
@@ -78,17 +79,18 @@ class _Statistics(EmbeddedFrames):
         )
 
     def _pooled(self, subsets: Sequence[Subset]) -> Floats:
-        statistics = np.ones((len(subsets), len(self.projection)), np.float32)
-        for row, subset in zip(statistics, subsets, strict=True):
+        sums = np.empty((len(subsets), self.steps.shape[1]), np.float32)
+        for row, subset in zip(sums, subsets, strict=True):
             chosen = self.step_of_frame[subset]
-            frames = np.bincount(chosen - chosen.min()).astype(np.float32)
-            steps = self.steps[chosen.min() :][: len(frames)]
-            weights, vectors = np.hsplit(steps, 2)
-            total, weighted = frames @ weights, weights * vectors
-            mean = frames @ weighted / total
-            variance = frames @ (weighted * vectors) / total - np.square(mean)
-            row[:-1] = np.concatenate([mean, np.sqrt(np.maximum(variance, SMALLEST_VARIANCE))])
-        return np.asarray(statistics @ self.projection)
+            first = chosen.min()
+            frames = np.bincount(chosen - first).astype(np.float32)
+            np.matmul(frames, self.steps[first : first + len(frames)], out=row)
+        totals, weighted, squares = sums.reshape(len(sums), 3, -1).transpose(1, 0, 2)
+        means = weighted / totals
+        deviations = np.sqrt(np.maximum(squares / totals - np.square(means), SMALLEST_VARIANCE))
+        return np.asarray(
+            np.hstack([means, deviations]) @ self.projection[:-1] + self.projection[-1]
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +123,7 @@ class Embedder:
         self._empty: EmbeddedFrames
         if "projection" in arrays:
             projection = arrays["projection"].astype(np.float32)
-            no_steps = np.zeros((0, len(projection) - 1), np.float32)
+            no_steps = np.zeros((0, len(projection) // 2 * 3), np.float32)
             self._empty = _Statistics(graph, projection, no_steps, np.zeros(0, np.intp))
         else:
             self._empty = _Features(graph, front_end, np.zeros((0, front_end.bands), np.float32))

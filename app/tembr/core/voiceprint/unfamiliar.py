@@ -93,14 +93,13 @@ def voice_numbers(calibration: Calibration, prints: NormalisedVoiceprints) -> In
 
 @dataclass(frozen=True)
 class GalleryFindings:
-    """For each probe."""
-
-    excesses: Floats  # how far its highest scores lie above the calibration's of the same rank
-    suffices: Mask  # whether its gallery has enough voices
+    # (probes, enrolled): how far the highest scores of both lie above the calibration's
+    excesses: Floats
+    suffices: Mask  # (probes,): whether its gallery has enough voices
 
     @classmethod
-    def none(cls, probes: int) -> "GalleryFindings":
-        return cls(np.full(probes, NO_EXCESS), np.zeros(probes, bool))
+    def none(cls, probes: int, enrolled: int) -> "GalleryFindings":
+        return cls(np.full((probes, enrolled), NO_EXCESS), np.zeros(probes, bool))
 
 
 @dataclass(frozen=True)
@@ -120,18 +119,34 @@ class GallerySample:
         ordinary = prints.decoy_likeness < calibration.usual_decoy_cosine + 2 * _CLEAR_DECOY_EXCESS
         return cls(prints[kept], voices[kept], len(set(voices[ordinary])) >= _ENOUGH_VOICES)
 
-    def findings(self, calibration: Calibration, probes: NormalisedVoiceprints) -> GalleryFindings:
-        """A probe's best voice is left out, since it may be the probe's own."""
-        excesses = np.full(len(probes), NO_EXCESS)
-        for row, scores in enumerate(calibration.scorer.exact(probes, self.prints)):
-            others = scores[self.voices != self.voices[scores.argmax()]] if len(scores) else scores
-            if (count := len(others)) >= _FEWEST_OTHERS:
-                shares = np.arange(1, max(count // 2, _FEWEST_TOP) + 1) / (count + 1)
-                upper = np.sort(others)[::-1][: len(shares)]
-                upper -= calibration.impostors.exceeded_by(shares)
-                top = upper[: max(int(_TOP_SHARE * count), _FEWEST_TOP)]
-                excesses[row] = min(np.median(top), np.median(upper) + _MOST_LEAD)
+    def findings(
+        self,
+        calibration: Calibration,
+        probes: NormalisedVoiceprints,
+        enrolled: NormalisedVoiceprints,
+    ) -> GalleryFindings:
+        """An impostor who passes is like their victim, so both tell of the same excess."""
+        if len(self.prints) <= _FEWEST_OTHERS:
+            return GalleryFindings.none(len(probes), len(enrolled))
+        both = self._excesses(calibration, NormalisedVoiceprints.stacked([probes, enrolled]))
+        excesses = (both[: len(probes), None] + both[len(probes) :]) / 2
         return GalleryFindings(excesses, np.full(len(probes), self.suffices))
+
+    def _excesses(self, calibration: Calibration, prints: NormalisedVoiceprints) -> Floats:
+        """(prints,). The best voice of each is left out, since it may be their own."""
+        scores = calibration.scorer.exact(prints, self.prints)
+        is_other = self.voices != self.voices[scores.argmax(axis=1), None]
+        ranked, counts = -np.sort(np.where(is_other, -scores, np.inf)), is_other.sum(axis=1)
+        excesses = np.full(len(prints), NO_EXCESS)
+        for count in set(counts[counts >= _FEWEST_OTHERS].tolist()):
+            shares = np.arange(1, max(count // 2, _FEWEST_TOP) + 1) / (count + 1)
+            upper = ranked[counts == count, : len(shares)] - calibration.impostors.exceeded_by(
+                shares
+            )
+            top = upper[:, : max(int(_TOP_SHARE * count), _FEWEST_TOP)]
+            most = np.median(upper, axis=1) + _MOST_LEAD
+            excesses[counts == count] = np.minimum(np.median(top, axis=1), most)
+        return excesses
 
 
 def gallery_findings(
@@ -141,13 +156,13 @@ def gallery_findings(
     galleries: Mask,
 ) -> GalleryFindings:
     """`galleries` (probes, enrolled) tells who is enrolled in each probe's deployment."""
-    findings = GalleryFindings.none(len(probes))
+    findings = GalleryFindings.none(len(probes), len(enrolled))
     distinct, gallery_of_probe = np.unique(galleries, axis=0, return_inverse=True)
     for number, gallery in enumerate(distinct):
         drawn = np.random.default_rng(0).permutation(np.flatnonzero(gallery))[:SAMPLE_SPEAKERS]
         own = gallery_of_probe == number
         found = GallerySample.of(calibration, enrolled[np.sort(drawn)]).findings(
-            calibration, probes[own]
+            calibration, probes[own], enrolled
         )
         findings.excesses[own], findings.suffices[own] = found.excesses, found.suffices
     return findings
@@ -161,12 +176,12 @@ def threshold_rises(
 ) -> Floats:
     """(probes, enrolled): what to add to the calibration's threshold. It is never negative."""
     probes, enrolled = probes.astype(np.float64), enrolled.astype(np.float64)
-    gallery = gallery or GalleryFindings.none(len(probes))
+    gallery = gallery or GalleryFindings.none(len(probes), len(enrolled))
     excess = _decoy_excesses(calibration, probes, enrolled)
     clear = np.clip(2 * excess - _CLEAR_DECOY_EXCESS, 0, excess)
     suffices = gallery.suffices[:, None]
     by_decoys = _decoy_rises(calibration, probes, enrolled, np.where(suffices, clear, excess))
     impostors = calibration.impostors
     by_decoys += ~suffices * (impostors.exceeded_by(_RATE_ALONE) - impostors.exceeded_by(0.01))
-    by_gallery = gallery.excesses[:, None] - calibration.usual_gallery_excess
+    by_gallery = gallery.excesses - calibration.usual_gallery_excess
     return np.asarray(np.maximum(by_decoys, by_gallery).round(4))

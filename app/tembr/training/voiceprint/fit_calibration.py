@@ -95,7 +95,7 @@ def _usual_excess(
     """So that the gallery, if it alone set the threshold, would hold the rate."""
     threshold, usual = calibration.impostors.threshold(rate, 1).score, []
     for trials in conditions:
-        excesses = _findings(trials, calibration).excesses[:, None]
+        excesses = _findings(trials, calibration).excesses
         margins = trials.scores(calibration.scorer.likelihood_ratio) - excesses
         if (told := trials.is_impostor & (excesses > NO_EXCESS)).any():
             usual.append(threshold - np.quantile(margins[told], 1 - rate))
