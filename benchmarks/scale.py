@@ -96,14 +96,15 @@ def search(bench: Bench) -> Iterator[Row]:
     )
     found = [gallery.shortlist(each, _SHORTLIST) for each in kept]
     missed = ~np.array([serial in own for serial, own in zip(best_serials, found, strict=True)])
-    passes = best_scores >= model.calibration.impostors.threshold(0.01, bench.many).score
-    alike = 100 * (1 - np.mean(missed & passes))
+    # Whatever the threshold, only these could end in a right match.
+    is_own = best_serials == [each.serial for each in sought]
+    alike = 100 * (1 - np.mean(missed & is_own))
     yield Row(
-        f"Of {_PROBES:,} searches, {passes.sum():,} of which match: decided as by exact search",
+        f"Of {_PROBES:,} searches, {is_own.sum():,} of which find their speaker: as by exact search",
         f"{alike:.2f}%",
         target=against(alike, at_least=99.9),
     )
-    yield Row("The exact best is found, whether it matches or not", f"{1 - missed.mean():.2%}")
+    yield Row("The exact best is found, whoever it is", f"{1 - missed.mean():.2%}")
 
 
 def deployment(bench: Bench) -> Iterator[Row]:

@@ -11,8 +11,8 @@ from tests.support.sounds import saved, voice
 from tests.support.speakers import erase, fill, random_speaker
 
 
-def slowed(name):
-    return saved(played_at(voice(name), 0.5))
+def quickened(name):
+    return saved(played_at(voice(name), 1.4))
 
 
 def drop_decoys(store, speaker_id):
@@ -30,14 +30,14 @@ def drop_decoys(store, speaker_id):
 @pytest.mark.parametrize("has_decoys", [True, False])
 def test_a_shared_distortion_raises_the_threshold_past_a_stranger(client, has_decoys):
     enrol(client, "plain", "ljspeech-1", "ljspeech-2")
-    enrol(client, "slow", slowed("ljspeech-1"), slowed("ljspeech-2"))
+    enrol(client, "quick", quickened("ljspeech-1"), quickened("ljspeech-2"))
     if not has_decoys:
-        drop_decoys(client.app.state.service.store, "slow")
+        drop_decoys(client.app.state.service.store, "quick")
     usual = ask(client, "/verify", "cori-3", speaker_id="plain").json()["threshold"]
-    stranger = ask(client, "/verify", slowed("cori-3"), speaker_id="slow").json()
+    stranger = ask(client, "/verify", quickened("cori-3"), speaker_id="quick").json()
     assert (stranger["decision"], stranger["reason"]) == ("no_match", "low_score")
     assert stranger["threshold"] > stranger["score"] > usual
-    assert ask(client, "/identify", slowed("cori-3")).json()["decision"] == "no_match"
+    assert ask(client, "/identify", quickened("cori-3")).json()["decision"] == "no_match"
 
 
 def test_the_gallery_moves_the_threshold_alike_on_every_replica_and_never_the_score(start, model):
@@ -57,9 +57,10 @@ def test_the_gallery_moves_the_threshold_alike_on_every_replica_and_never_the_sc
     score, threshold = answers()
     enrol(first, "cori", "cori-1")
     with store.reading() as reader:
-        cori = reader.speaker("cori")
+        cori, john = reader.with_ids(["cori", "john"])
     erase(store, cori)
-    centres = 0.7 * size**0.5 * cori.voiceprint.embedding + rng.standard_normal((200, size))
+    between = cori.voiceprint.embedding + john.voiceprint.embedding
+    centres = 0.85 * size**0.5 * between + rng.standard_normal((200, size))
     alike = [random_speaker(f"alike-{i}", rng, size, centre=each) for i, each in enumerate(centres)]
     with store.writing() as writer:
         writer.put_all(alike)

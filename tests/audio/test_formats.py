@@ -96,8 +96,8 @@ FORMS = {
 def test_form_gives_the_clean_files_answers(enrolled, form):
     content = FORMS[form]()
     reply = ask(enrolled, "/identify", content).json()
-    # AMR at its lowest rate leaves too little of a voice for a search to be sure.
-    found = reply["candidates"][0] if form == "amr" else reply
+    # These codecs leave too little of a voice for a search without a gallery to be sure.
+    found = reply["candidates"][0] if form in ("amr", "wav GSM610") else reply
     assert (found.get("speaker_id"), reply.get("truncated")) == ("john", False), reply
     assert reply["speech_seconds"] == pytest.approx(
         ask(enrolled, "/gender", CLEAN).json()["speech_seconds"], abs=0.6

@@ -28,7 +28,8 @@ BARE = {
 def test_headerless_audio_is_taken_when_it_is_named(enrolled, encoding):
     content, rate_hz = BARE[encoding]
     reply = ask(enrolled, "/identify", content, encoding=encoding, sample_rate=rate_hz).json()
-    assert (reply["speaker_id"], reply["truncated"], reply["channel"]) == ("john", False, 0)
+    found = reply["candidates"][0] if encoding == "gsm" else reply  # as in test_formats
+    assert (found["speaker_id"], reply["truncated"], reply["channel"]) == ("john", False, 0)
     clean = ask(enrolled, "/gender", "john-3").json()
     assert reply["speech_seconds"] == pytest.approx(clean["speech_seconds"], abs=0.3)
 

@@ -43,7 +43,7 @@ def test_speakers_who_are_easy_to_tell_apart_lower_no_threshold(open_store, tmp_
 def test_speakers_who_pass_as_one_another_raise_it(open_store, tmp_path, model):
     store, rng, size = open_store(data_dir=tmp_path), np.random.default_rng(0), model.embedding_size
     # Small families, which neither decoys nor the gallery's upper half can show.
-    centres = 0.8 * np.repeat(rng.standard_normal((30, size)), 4, axis=0)
+    centres = 1.05 * np.repeat(rng.standard_normal((30, size)), 4, axis=0)
     with store.writing() as writer:
         writer.put_all(
             [

@@ -17,8 +17,8 @@ def test_the_shortlist_of_a_large_gallery_holds_the_exact_best_and_follows_erasu
     found = [gallery.shortlist(KeptVoiceprints({model.graph_id: each}), 7) for each in probes]
     best = [speakers[row].serial for row in scores.argmax(axis=1)]
     is_found = np.array([serial in own for serial, own in zip(best, found, strict=True)])
-    passes = scores.max(axis=1) >= model.calibration.impostors.threshold(0.01, len(gallery)).score
-    assert 50 < passes.sum() < 350
-    assert is_found[passes].all()
+    is_own = np.array(best) == [each.serial for each in gone + speakers[-300:]]
+    assert 50 < is_own.sum() < 290
+    assert is_found[is_own].all()
     assert is_found.mean() > 0.98
     assert not {each.serial for each in gone} & set(np.ravel(found))

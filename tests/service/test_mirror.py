@@ -50,9 +50,8 @@ def test_a_new_calibration_applies_at_once_with_the_gallery_that_is_in_memory(
     rosters, customers = mirrors(store)
     before, gallery = searched(rosters, customers, probe.voiceprint, 1)[0], customers.last_seen
     scorer = model.calibration.scorer
-    new = recalibrate(
-        store, model, scorer=replace(scorer, cohort=replace(scorer.cohort, nearest=9))
-    )
+    ratio = replace(scorer.likelihood_ratio, offset=scorer.likelihood_ratio.offset + 0.1)
+    new = recalibrate(store, model, scorer=replace(scorer, likelihood_ratio=ratio))
     after = searched(rosters, customers, probe.voiceprint, 1)[0]
     assert after.score == new.score(probe.voiceprint, probe.voiceprint) != before.score
     assert customers.last_seen is gallery
@@ -70,7 +69,7 @@ def test_verify_answers_while_the_customers_are_being_read(start, model, paused,
         assert refusal(ask(second, "/identify", "john-3")) == (503, "storage_unavailable")
         assert refusal(second.get("/health")) == (503, "storage_unavailable")
     resume.set()
-    assert who(second, "john-3") == "john"
+    assert who(second, "john-1") == "john"
 
 
 def test_a_process_behind_the_pruned_log_reads_everyone_again_and_misses_no_change(

@@ -76,7 +76,7 @@ def test_two_enrolments_under_one_id_are_named_and_neither_is_replaced(start, tm
 
 @pytest.mark.parametrize("moment", [("tembr.store.writer:StoreWriter.put_all", 2), ("os.link", 1)])
 def test_a_killed_backup_leaves_nothing(open_store, tmp_path, moment):
-    fill(open_store(data_dir=tmp_path / "data"), 230, 192)
+    fill(open_store(data_dir=tmp_path / "data"), 330, 192)
     (tmp_path / "out").mkdir()
     killed_at(*moment, "backup", tmp_path / "out/a.db", data_dir=tmp_path / "data")
     assert list((tmp_path / "out").iterdir()) == []
@@ -84,7 +84,7 @@ def test_a_killed_backup_leaves_nothing(open_store, tmp_path, moment):
 
 def test_a_killed_restore_leaves_no_copy_and_can_be_run_again(open_store, tmp_path, monkeypatch):
     source, backup = open_store(data_dir=tmp_path / "source"), tmp_path / "a.db"
-    fill(source, 230, 192)
+    fill(source, 330, 192)
     back_up(source, backup)
     (tmp_path / "scratch").mkdir()
     monkeypatch.setenv("TMPDIR", str(tmp_path / "scratch"))
@@ -92,7 +92,7 @@ def test_a_killed_restore_leaves_no_copy_and_can_be_run_again(open_store, tmp_pa
     killed_at(*second_page, "restore", backup, data_dir=tmp_path / "data")
     assert list((tmp_path / "scratch").iterdir()) == []
     merged = restore(backup, Settings(data_dir=tmp_path / "data"))
-    assert (merged.present, merged.copied) == (100, 130)
+    assert (merged.present, merged.copied) == (250, 80)
     assert contents(open_store(data_dir=tmp_path / "data")) == contents(source)
 
 

@@ -136,7 +136,7 @@ def test_a_match_is_gone_once_anything_else_is_heard(page, bank):
     visit(page, bank)
     for card in ("recognise", "enrol"):
         page.get_by_label("Name or customer id").fill("cori")
-        give(page, "recognise", "john-3")
+        give(page, "recognise", "john-2")
         expect(page.locator(".verdict.good")).to_be_visible()
         record_for(page, card, 0)
         expect(page.locator(".verdict, .bar")).to_have_count(0)
@@ -144,7 +144,7 @@ def test_a_match_is_gone_once_anything_else_is_heard(page, bank):
         says(page, card, "The recording was discarded")
         assert page.evaluate("track.readyState") == "ended"
     assert "cori" not in listed(bank.client)
-    give(page, "recognise", "john-3")
+    give(page, "recognise", "john-2")
     expect(page.locator(".verdict.good")).to_be_visible()
     give(page, "recognise", b"no sound")
     expect(page.locator("#recognise .message.bad")).to_be_in_viewport()

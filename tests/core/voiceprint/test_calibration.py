@@ -44,19 +44,25 @@ def test_a_rate_finer_than_the_data_is_refused_with_the_data_it_needs():
     assert (finest_rate(46 * 45 // 2), finest_rate(45 * 44 // 2)) == (0.01, 0.02)
 
 
-def test_score_is_the_documented_formula(model):
-    rng, scorer = np.random.default_rng(0), model.calibration.scorer
-    cohort, ratio = scorer.cohort, scorer.likelihood_ratio
-    vectors = unit(rng.standard_normal((2, model.embedding_size)))
+@pytest.mark.parametrize("only_lowers", [True, False])
+def test_score_is_the_documented_formula(model, only_lowers):
+    scorer = model.calibration.scorer
+    cohort, ratio = replace(scorer.cohort, only_lowers=only_lowers), scorer.likelihood_ratio
+    # One is unlike the whole cohort, and the other in the thick of it.
+    unlike = np.random.default_rng(0).standard_normal(model.embedding_size)
+    vectors = unit(np.array([unlike, np.linalg.svd(cohort.members, full_matrices=False)[2][0]]))
     probe, speaker = Voiceprint(vectors[0], 2.0, 1.0, 12.0), Voiceprint(vectors[1], 15.0, 0.0, 30.0)
     directions, z = unit(vectors - cohort.centres[::-1]), 0
+    least = np.array([cohort.usual_shift, 1]) / cohort.usual_scale if only_lowers else -1
     for side in directions:
         nearest = sorted(cohort.members @ side)[::-1][3 : 3 + cohort.nearest]
-        z += (directions[0] @ directions[1] - np.mean(nearest)) / np.std(nearest) / 2
+        mean, deviation = np.maximum([np.mean(nearest), np.std(nearest)], least)
+        z += (directions[0] @ directions[1] - mean) / deviation / 2
     z += directions[0] @ directions[1] * cohort.usual_scale - cohort.usual_shift
     p, e = traits_of([probe, speaker])
     expected = np.exp(p @ ratio.slope @ e) * z + p @ ratio.offset @ e
-    assert model.score(probe, speaker) == pytest.approx(expected, abs=1e-3)
+    both = cohort.normalised([probe, speaker])
+    assert scorer.exact(both[:1], both[1:])[0, 0] == pytest.approx(expected, abs=1e-3)
 
 
 def test_a_speaker_who_is_in_the_cohort_keeps_most_of_their_score(model):
@@ -70,7 +76,7 @@ def test_a_speaker_who_is_in_the_cohort_keeps_most_of_their_score(model):
         prints = each.normalised(takes)
         scores.append(scorer.exact(prints[:1], prints[1:])[0, 0])
     # Their own members in the shared conditions are more than are skipped.
-    assert scores[0] > 0.6 * scores[1] > 6
+    assert scores[0] > 0.8 * scores[1] > 6
 
 
 def test_calibration_carries_over_to_new_speakers():

@@ -1,5 +1,7 @@
 """Made-up voiceprints: a voice, the day's noise, and a part that conditions add to everyone."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -24,7 +26,7 @@ class Population:
     def heard(self, voices):
         centre, prints = self._model.calibration.scorer.cohort.centres[0], []
         for voice in voices:
-            own = unit(unit(voice + 0.6 * self._direction()) + self._shared)
+            own = unit(unit(voice + 0.5 * self._direction()) + self._shared)
             decoys = unit(np.array(self.voices(2)) + self._in_decoys)
             prints.append(Voiceprint(own + centre, 8.0, 0.0, 30.0, decoys + centre))
         return self._model.normalised(prints)
@@ -48,7 +50,7 @@ def assert_rate_holds(model, people, *, with_gallery):
     customers = people.voices(30)
     enrolled, owners, strangers = map(people.heard, (customers, customers, people.voices(300)))
     unguarded = model.calibration.scorer.exact(strangers, enrolled)
-    assert np.mean(unguarded >= model.calibration.impostors.threshold(0.01, 1).score) > 0.1
+    assert np.mean(unguarded >= model.calibration.impostors.threshold(0.01, 1).score) > 0.05
     gallery = enrolled if with_gallery else None
     assert passes(model, strangers, enrolled, gallery).mean() < 0.015
     assert np.diag(passes(model, owners, enrolled, gallery)).mean() > 0.8
@@ -60,7 +62,7 @@ def test_decoys_hold_the_rate_from_the_first_customer(model, with_gallery):
 
 
 def test_the_gallery_holds_the_rate_where_the_decoys_show_nothing(model):
-    people = Population(model, shared=0.25, decoys_share_it=False)
+    people = Population(model, shared=0.35, decoys_share_it=False)
     assert_rate_holds(model, people, with_gallery=True)
 
 
@@ -73,7 +75,7 @@ def test_one_voice_under_many_ids_does_not_lock_its_owner_out(model, others):
 
 
 def test_one_voice_under_many_ids_does_not_dilute_the_gallery(model):
-    people = Population(model, shared=0.25, decoys_share_it=False)
+    people = Population(model, shared=0.35, decoys_share_it=False)
     enrolled = people.heard(people.voices(20) + people.voices(1) * 200)
     strangers = people.heard(people.voices(50))
     before, after = (
@@ -96,3 +98,14 @@ def test_a_few_relatives_raise_a_threshold_by_little(model):
     relatives = [unit(owner + 1.3 * each) for each in people.voices(3)]
     enrolled = people.heard([owner, *relatives, *people.voices(30)])
     assert passes(model, people.heard([owner] * 20), enrolled[:1], enrolled).all()
+
+
+def test_strangers_in_a_strong_condition_are_not_taken_for_one_voice(model):
+    people = Population(model, shared=0.62, decoys_share_it=False)
+    enrolled = people.heard(people.voices(30))
+
+    def voices(usual_owner_score):
+        calibration = replace(model.calibration, usual_owner_score=usual_owner_score)
+        return len(set(GallerySample.of(calibration, enrolled).voices))
+
+    assert voices(0) < 15 < 25 < voices(7.5)

@@ -28,7 +28,7 @@ from tembr.training.gender.fit_tract import fit_tract
 from tembr.training.gender.labels import balance, fit_confidence, labelled, measured, treatments_for
 
 _PITCH_CODE_PRIOR_FRAMES = 20
-_PROBE_RIDGE, _WRONG_LABELS = 0.025, 0.02
+_PROBE_RIDGE, _WRONG_LABELS = 1.0, 0.02
 _FUSION_SHRINKAGE = 0.01
 _TRACT_CLIPS_PER_GENDER = 400
 _FOLDS = 4
