@@ -100,7 +100,7 @@ def search(bench: Bench) -> Iterator[Row]:
     is_own = best_serials == [each.serial for each in sought]
     alike = 100 * (1 - np.mean(missed & is_own))
     yield Row(
-        f"Of {_PROBES:,} searches, {is_own.sum():,} of which find their speaker: as by exact search",
+        f"Of {_PROBES:,} searches, {is_own.sum():,} of them for their own speaker: as if exact",
         f"{alike:.2f}%",
         target=against(alike, at_least=99.9),
     )
