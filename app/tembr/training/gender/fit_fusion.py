@@ -29,7 +29,8 @@ from tembr.training.gender.labels import balance, fit_confidence, labelled, meas
 
 _PITCH_CODE_PRIOR_FRAMES = 20
 _PROBE_RIDGE, _WRONG_LABELS = 1.0, 0.02
-_FUSION_SHRINKAGE = 0.01
+# Much less, and the network has nearly all the say. It can fail in a condition that it never met.
+_FUSION_SHRINKAGE = 0.6
 _TRACT_CLIPS_PER_GENDER = 400
 _FOLDS = 4
 
