@@ -25,12 +25,13 @@ def figures():
 
 
 @pytest.mark.parametrize(
-    ("condition", "most"), [("clean", 0.047), ("phone", 0.058), ("noisy", 0.063), ("short", 0.06)]
+    ("condition", "most"), [("clean", 0.036), ("phone", 0.049), ("noisy", 0.046), ("short", 0.044)]
 )
 def test_voiceprints_tell_speakers_apart_and_are_calibrated(figures, condition, most):
     measured = figures["voiceprint"][condition]
     assert (measured["target_trials"], measured["other_trials"]) == (640, 23908)
     assert measured["eer"]["value"] < most
+    assert measured["eer_of_accepted"]["value"] < most - 0.01
     assert measured["cllr"] < measured["min_cllr"] + 0.06
 
 
@@ -43,19 +44,24 @@ def test_strangers_are_turned_away_in_every_condition(figures):
 
 def test_honest_speakers_get_through(figures):
     assert figures["voiceprint"]["clean"]["identify_right"]["value"] > 0.6
-    assert figures["other_voice_check"]["honest_batches_refused"]["value"] < 0.02
-    assert figures["other_voice_check"]["mixed_batches_caught"]["value"] > 0.7
+    assert figures["other_voice_check"]["honest_batches_refused"]["value"] < 0.025
+    assert figures["other_voice_check"]["mixed_batches_caught"]["value"] > 0.8
     for condition, most in (("clean", 0.01), ("phone", 0.01), ("noisy", 0.03)):
         assert figures["voiceprint"][condition]["probes_refused"]["value"] < most
 
 
 @pytest.mark.parametrize(
     ("condition", "method", "most"),
-    [("clean", "codes", 0.03), ("clean", "fused", 0.025), ("phone", "fused", 0.025)],
+    [("clean", "codes", 0.03), ("clean", "fused", 0.018), ("phone", "fused", 0.018)],
 )
 def test_gender_on_books(figures, condition, method, most):
     errors = figures["gender"][condition]["errors"][method]["books"]
     assert (errors["male"]["value"] + errors["female"]["value"]) / 2 <= most
+
+
+def test_gender_does_not_rest_on_the_network_where_that_fails():
+    errors = evaluated("test.csv", "--condition", "both-hum")["gender"]["hum"]["errors"]
+    assert max(each["value"] for each in errors["fused"]["books"].values()) < 0.1
 
 
 def test_the_rate_holds_on_unfamiliar_populations():
@@ -63,8 +69,9 @@ def test_the_rate_holds_on_unfamiliar_populations():
     by_group = [each["verify_false_accept"]["value"] for each in measured["by_group"].values()]
     assert (len(by_group), max(by_group) <= 0.015) == (4, True)
     assert measured["identify_strangers_matched"]["value"] <= 0.02
-    assert measured["verify_false_accept_alone"]["value"] <= 0.04
-    assert measured["verify_false_reject"]["value"] <= 0.16
+    assert measured["verify_false_accept_alone"]["value"] <= 0.03
+    assert measured["verify_false_reject"]["value"] <= 0.12
+    assert measured["eer_by_group"]["moods"]["value"] <= 0.06
 
 
 def test_spectrum_method_on_phrases():

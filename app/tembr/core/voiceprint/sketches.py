@@ -1,4 +1,4 @@
-"""Voiceprints in a fifth of their bytes: enough to rank them, though not to decide."""
+"""Voiceprints in a fraction of their bytes: enough to rank them, though not to decide."""
 
 from functools import cache
 from typing import NamedTuple
