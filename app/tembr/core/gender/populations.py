@@ -17,7 +17,7 @@ _SPEED_SPREAD_OCTAVES = 0.15
 _CHILD_ABOVE_WOMAN_OCTAVES = np.array([0.2, 0.4, -0.1])
 # Against an adult of one gender. A wrong speed is far rarer than this, but where it comes it comes
 # in every recording, and the confidence has to hold there too.
-_WRONG_SPEED_ODDS, _CHILD_ODDS, _OTHER_ODDS = 1.0, 0.1, 0.005
+_WRONG_SPEED_ODDS, _CHILD_ODDS, _OTHER_ODDS = 5.0, 0.1, 0.005
 _OTHER_RANGE_OCTAVES = 3.0
 
 
