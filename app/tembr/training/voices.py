@@ -16,7 +16,7 @@ from tembr.manifest import Clip
 from tembr.progress import remark, track
 
 STEP_SAMPLES = FRAMES_PER_OUTPUT * BUILT_IN_FRONT_END.hop_samples
-KEPT_PAUSE_STEPS = 15
+_KEPT_PAUSE_STEPS = 15
 _FEWEST_STEPS = 10
 
 
@@ -39,7 +39,7 @@ def loud_enough(speech: Samples) -> Mask:
 
 
 def read_speech(
-    clips: Sequence[Clip], pause_steps: int = KEPT_PAUSE_STEPS
+    clips: Sequence[Clip], pause_steps: int = _KEPT_PAUSE_STEPS
 ) -> Iterator[tuple[Clip, Samples]]:
     """Without the long pauses, and at one level."""
     for clip in track(clips, f"Reading {len(clips)} clips"):
@@ -53,7 +53,7 @@ def read_speech(
             yield clip, kept * np.float32(0.05 / rms(kept))
 
 
-def read_voices(clips: Sequence[Clip], pause_steps: int = KEPT_PAUSE_STEPS) -> list[Voice]:
+def read_voices(clips: Sequence[Clip], pause_steps: int = _KEPT_PAUSE_STEPS) -> list[Voice]:
     speakers: dict[str, Voice] = {}
     for clip, samples in read_speech(clips, pause_steps):
         voice = speakers.setdefault(clip.speaker, Voice())

@@ -139,13 +139,12 @@ class GallerySample:
         ranked, counts = -np.sort(np.where(is_other, -scores, np.inf)), is_other.sum(axis=1)
         excesses = np.full(len(prints), NO_EXCESS)
         for count in set(counts[counts >= _FEWEST_OTHERS].tolist()):
+            rows = counts == count
             shares = np.arange(1, max(count // 2, _FEWEST_TOP) + 1) / (count + 1)
-            upper = ranked[counts == count, : len(shares)] - calibration.impostors.exceeded_by(
-                shares
-            )
+            upper = ranked[rows, : len(shares)] - calibration.impostors.exceeded_by(shares)
             top = upper[:, : max(int(_TOP_SHARE * count), _FEWEST_TOP)]
             most = np.median(upper, axis=1) + _MOST_LEAD
-            excesses[counts == count] = np.minimum(np.median(top, axis=1), most)
+            excesses[rows] = np.minimum(np.median(top, axis=1), most)
         return excesses
 
 

@@ -55,11 +55,11 @@ class Training:
     ) -> None:
         self._recipe = recipe
         self._device = device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self.batches = Batches(voices, augment, recipe, device)
+        self._batches = Batches(voices, augment, recipe, device)
         torch.manual_seed(recipe.seed)
         self.network = network = EmbeddingNetwork()
         network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        centres = 0.03 * torch.randn(self.batches.classes, network.size)
+        centres = 0.03 * torch.randn(self._batches.classes, network.size)
         self._centres = nn.Parameter(centres.to(device))
         self._optimiser = Muon(
             list(network.parameters()), (self._centres,), weight_decay=recipe.weight_decay
@@ -77,7 +77,7 @@ class Training:
         torch.set_float32_matmul_precision("highest" if on_processor else "high")
         embed = torch.compile(self.network.train(), dynamic=False, disable=on_processor)
         for step in range(self.steps_done, recipe.steps):
-            log_mels, classes = self.batches.at(step)
+            log_mels, classes = self._batches.at(step)
             embeddings = functional.normalize(embed(log_mels))
             loss = _margin_loss(
                 embeddings, self._centres, classes, recipe.margin(step), recipe.scale

@@ -57,9 +57,8 @@ def _condition_means(
 
 def _session_offsets(embeddings: Floats, sessions: Sequence[str]) -> Floats:
     """Of one speaker's clips. A speaker with many sessions weighs no more than one with two."""
-    means = np.array(
-        [embeddings[np.array(sessions) == each].mean(0) for each in sorted(set(sessions))]
-    )
+    names = np.array(sessions)
+    means = np.array([embeddings[names == name].mean(axis=0) for name in np.unique(names)])
     return np.asarray((means - means.mean(axis=0)) / np.sqrt(len(means)))
 
 
