@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from tembr.audio import codecs
-from tembr.audio.effects import played_at
+from tembr.audio.degrade import played_at
 from tembr.store.journal import FINGERPRINTS
 from tests.support.calls import ask, enrol, metric, refusal, verify, who
 from tests.support.sounds import hiss, saved, voice

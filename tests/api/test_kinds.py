@@ -4,7 +4,7 @@ import logging
 
 import pytest
 
-from tembr.audio.effects import played_at
+from tembr.audio.degrade import played_at
 from tests.support.calls import ask, enrol, listed, metric, refusal, verify, who
 from tests.support.sounds import saved, voice
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tembr.audio.effects import played_at
+from tembr.audio.degrade import played_at
 from tests.support.calls import ask, enrol, enrol_two
 from tests.support.sounds import saved, voice
 from tests.support.speakers import erase, fill, random_speaker

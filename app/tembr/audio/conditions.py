@@ -80,8 +80,13 @@ _HELD_OUT = (
     _plain("compressor", effects.compressed),
     _plain("hum", effects.with_hum),
     _plain("five-bits", effects.in_five_bits),
-    _plain("half-speed", lambda x: effects.played_at(x, 0.5)),
-    _plain("fast", lambda x: effects.played_at(x, 1.4)),
+    _plain("detuned", effects.detuned),
+    _plain("aliased", effects.aliased),
+)
+# No calibration uses these either, but decoys and landmarks are made by changing the speed.
+_WRONG_SPEED = (
+    _plain("half-speed", lambda x: degrade.played_at(x, 0.5)),
+    _plain("fast", lambda x: degrade.played_at(x, 1.4)),
 )
 
 
@@ -91,7 +96,7 @@ class Condition:
     enrolment: Treatment
     probe: Treatment
     most_enrolment_clips: int | None = None
-    kind: Literal["everyday", "shared", "held out"] = "everyday"
+    kind: Literal["everyday", "shared", "held out", "wrong speed"] = "everyday"
 
     def lacks(self, noises: Sequence[Samples]) -> str | None:
         return self.enrolment.lacks(noises) or self.probe.lacks(noises)
@@ -106,6 +111,7 @@ CONDITIONS = {
         *(Condition(f"both-{each.name}", each, each) for each in (PHONE, NOISY)),
         *(Condition(f"both-{each.name}", each, each, kind="shared") for each in _SHARED),
         *(Condition(f"both-{each.name}", each, each, kind="held out") for each in _HELD_OUT),
+        *(Condition(f"both-{each.name}", each, each, kind="wrong speed") for each in _WRONG_SPEED),
     )
 }
 _USUAL = ("clean", "phone", "noisy", "short", "both-phone", "both-noisy")

@@ -1,6 +1,6 @@
 """What places, microphones and lines do to speech, for training, calibration and evaluation.
 
-Each function takes 16 kHz samples and returns as many.
+Each function takes 16 kHz samples and returns as many, but for `played_at`.
 """
 
 import io
@@ -127,3 +127,8 @@ def telephone(
     line.seek(0)
     received = soundfile.read(line, len(narrow), dtype="float32")[0]
     return np.resize(soxr.resample(received, NARROW_RATE_HZ, RATE_HZ), len(samples))
+
+
+def played_at(samples: Samples, speed: float) -> Samples:
+    """As under a header that states the wrong rate."""
+    return np.asarray(soxr.resample(samples, RATE_HZ * speed, RATE_HZ))

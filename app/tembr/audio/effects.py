@@ -1,8 +1,8 @@
 """Distortions of 16 kHz samples that are kept out of training and calibration."""
 
 import numpy as np
-import soxr
 from scipy.ndimage import uniform_filter1d
+from scipy.signal import hilbert
 
 from tembr.audio.degrade import add_noise, rms
 from tembr.core.types import RATE_HZ, Samples
@@ -33,6 +33,12 @@ def in_five_bits(samples: Samples) -> Samples:
     return np.asarray(np.round(samples / step) * step, np.float32)
 
 
-def played_at(samples: Samples, speed: float) -> Samples:
-    """As under a header that states the wrong rate."""
-    return np.asarray(soxr.resample(samples, RATE_HZ * speed, RATE_HZ))
+def detuned(samples: Samples) -> Samples:
+    """Every frequency 80 Hz higher, as on a radio link that is off its carrier."""
+    turns = np.arange(len(samples)) * (80 / RATE_HZ)
+    return np.asarray((hilbert(samples) * np.exp(2j * np.pi * turns)).real, np.float32)
+
+
+def aliased(samples: Samples) -> Samples:
+    """Every third sample, held: a change of rate without a filter."""
+    return np.repeat(samples[::3], 3)[: len(samples)]

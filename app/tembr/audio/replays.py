@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import av
 import numpy as np
 
-from tembr.audio import codecs, degrade, effects
+from tembr.audio import codecs, degrade
 from tembr.core.sound.speech import Speech
 from tembr.core.types import FRAMES_PER_SECOND, RATE_HZ, Samples, Seconds
 
@@ -79,10 +79,10 @@ class Replayer:
             **({"amr": codecs.amr} if shutil.which("sox") else {"g723": codecs.g723}),
             "opus": codecs.opus,
             "mp3": codecs.mp3,
-            "speed": lambda x: effects.played_at(x, rng.uniform(_SLOWEST, _FASTEST)),
+            "speed": lambda x: degrade.played_at(x, rng.uniform(_SLOWEST, _FASTEST)),
             "tempo": lambda x: at_tempo(x, rng.uniform(_SLOWEST, _FASTEST)),
             "speed and gsm": lambda x: codecs.gsm(
-                effects.played_at(x, rng.uniform(_SLOWEST, _FASTEST))
+                degrade.played_at(x, rng.uniform(_SLOWEST, _FASTEST))
             ),
             "room": lambda x: self.played_aloud(x, rng),
             "room and gsm": lambda x: codecs.gsm(self.played_aloud(x, rng)),

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tembr.audio import codecs, degrade, effects, resynthesis
+from tembr.audio import codecs, degrade, resynthesis
 from tembr.audio.replays import Replayer, at_tempo
 from tembr.core.sound.speech import MAX_SPEECH_SECONDS, speech_of
 from tembr.core.voiceprint.fingerprint import Fingerprint, ProbePrint
@@ -42,7 +42,7 @@ CHANGES = {
     "slower tempo": lambda x: at_tempo(x, 0.95),
     "faster tempo": lambda x: at_tempo(x, 1.05),
     **{
-        f"speed {speed}": lambda x, speed=speed: effects.played_at(x, speed)
+        f"speed {speed}": lambda x, speed=speed: degrade.played_at(x, speed)
         for speed in (0.95, 0.9725, 1.0025, 1.0375, 1.05)
     },
 }
@@ -83,7 +83,7 @@ def test_each_spliced_piece_is_found_where_it_lies(print_of, stored):
 
 def test_a_long_replay_is_one_stretch(print_of):
     long = np.concatenate([voice(name) for name in TAKES[:4]])
-    replay = effects.played_at(long, 1.033)
+    replay = degrade.played_at(long, 1.033)
     (reuse,) = find_reuses(print_of(replay), [print_of(long).fingerprint])
     assert np.allclose(reuse.segment, (0, len(replay) / SECOND), atol=0.5)
 
@@ -143,7 +143,7 @@ def test_a_fingerprint_does_not_hold_the_spectral_envelope(detector):
 
 
 def test_the_longest_fingerprint_is_small_and_a_piece_is_found_in_it(print_of):
-    fresh = [effects.played_at(voice("john-3"), speed) for speed in np.linspace(0.8, 1.2, 30)]
+    fresh = [degrade.played_at(voice("john-3"), speed) for speed in np.linspace(0.8, 1.2, 30)]
     probe = print_of(np.concatenate([codecs.gsm(middle("cori-1")), *fresh]))
     assert 0.99 < len(probe.fingerprint.to_bytes()) / (500 * MAX_SPEECH_SECONDS) < 1.01
     (reuse,) = find_reuses(probe, [print_of(voice("cori-1")).fingerprint])

@@ -104,6 +104,7 @@ class Calibration:
     usual_decoy_cosine: float  # of impostors, on familiar audio
     usual_gallery_excess: float  # the most that needs no rise of the threshold
     usual_owner_score: float  # three in four owners reach it on clean speech
+    landmarks: Floats | None = None  # (landmarks, dimensions), of a network from elsewhere
 
     @classmethod
     def from_file(cls, file: ModelFile) -> "Calibration":
@@ -114,7 +115,8 @@ class Calibration:
         cohort = Cohort(arrays["centres"], arrays["cohort"], nearest, scale, shift, only_lowers)
         scorer = Scorer(cohort, LikelihoodRatio(arrays["slope"], arrays["offset"]))
         usual = {name: header.get(name, value) for name, value in _FORMAT_1_USUAL.items()}
-        return cls(scorer, ImpostorQuantiles(**header["tail"]), **usual)
+        impostors = ImpostorQuantiles(**header["tail"])
+        return cls(scorer, impostors, landmarks=arrays.get("landmarks"), **usual)
 
     def written_into(self, file: ModelFile, header: dict[str, Any]) -> ModelFile:
         cohort = self.scorer.cohort

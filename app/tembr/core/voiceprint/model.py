@@ -73,6 +73,10 @@ class VoiceprintModel:
         decoys = self.decoys(speech) if with_decoys else None
         return Voiceprint.of(self.frames(speech).embedding(), speech.quality, decoys)
 
+    def embedding(self, samples: Samples) -> Floats:
+        """Of a whole recording, pauses and all."""
+        return self.embedder(self.front_end.log_mel(at_usual_level(samples))).embedding()
+
     def decoys(self, speech: Speech) -> Floats:
         """(2, dimensions): the embeddings of `speech` played slower and faster."""
         features = self.decoy_recipe.features(*self._input(speech), self.front_end)

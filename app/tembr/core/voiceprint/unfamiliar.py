@@ -3,6 +3,7 @@
 Where enrolment and probe share such a condition, every impostor's score rises. Two witnesses
 measure by how much: the enrolment's decoys, and the other enrolled speakers. The higher counts.
 Decoys are the noisier, so beside a gallery that is large enough only their clear findings count.
+A network's landmarks, if it has any, speak with the decoys and for the conditions that they know.
 """
 
 from dataclasses import dataclass
@@ -52,10 +53,15 @@ def decoy_cosines(probes: NormalisedVoiceprints, enrolled: NormalisedVoiceprints
     return cosines
 
 
-def _decoy_excesses(
+def _shared_cosines(
     calibration: Calibration, probes: NormalisedVoiceprints, enrolled: NormalisedVoiceprints
 ) -> Floats:
-    return np.asarray((decoy_cosines(probes, enrolled) - calibration.usual_decoy_cosine).clip(0))
+    """(probes, enrolled): the most of each cosine that the decoys or one landmark explain."""
+    shared = (decoy_cosines(probes, enrolled) - calibration.usual_decoy_cosine).clip(0)
+    for landmark in () if calibration.landmarks is None else calibration.landmarks:
+        sides = ((each.directions @ landmark).clip(0) for each in (probes, enrolled))
+        np.maximum(shared, np.outer(*sides), out=shared)
+    return np.asarray(shared)
 
 
 def _decoy_rises(
@@ -83,7 +89,7 @@ def voice_numbers(calibration: Calibration, prints: NormalisedVoiceprints) -> In
     from scipy.cluster.hierarchy import fcluster, linkage  # the start need not wait for it
 
     scorer, plain = calibration.scorer, calibration.scorer.plain(prints)
-    shared = _decoy_excesses(calibration, plain, plain)
+    shared = _shared_cosines(calibration, plain, plain)
     scores = scorer.scores(plain, plain) - shared * scorer.per_cosine(plain, plain)
     pairs = np.round(scores + scores.T, 4)[np.triu_indices(len(prints), 1)] / 2
     least = float(calibration.impostors.exceeded_by(0.01)) + _SAME_VOICE_MARGIN
@@ -176,7 +182,7 @@ def threshold_rises(
     """(probes, enrolled): what to add to the calibration's threshold. It is never negative."""
     probes, enrolled = probes.astype(np.float64), enrolled.astype(np.float64)
     gallery = gallery or GalleryFindings.none(len(probes), len(enrolled))
-    excess = _decoy_excesses(calibration, probes, enrolled)
+    excess = _shared_cosines(calibration, probes, enrolled)
     clear = np.clip(2 * excess - _CLEAR_DECOY_EXCESS, 0, excess)
     suffices = gallery.suffices[:, None]
     by_decoys = _decoy_rises(calibration, probes, enrolled, np.where(suffices, clear, excess))

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from tembr.audio import degrade
-from tembr.audio.effects import played_at
 from tembr.core.graph import Graph
 from tembr.core.model_file import BUILT_IN_FOLDER, ModelFile
 from tembr.core.sound.filterbank import FrontEnd
-from tembr.core.types import Floats, Samples
-from tembr.core.voiceprint.model import VoiceprintModel, at_usual_level
+from tembr.core.types import Floats
+from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.training.pretrained.campplus_graph import rewritten
 from tembr.training.pretrained.integers import in_integers
 from tembr.training.pretrained.known_scores import example_recordings, example_scores
@@ -45,12 +44,12 @@ def example_centres(model: VoiceprintModel) -> Floats:
 
     They are made here from the user's own copy, since Tembr ships no vector of this network.
     """
-
-    def embedding(samples: Samples) -> Floats:
-        return model.embedder(model.front_end.log_mel(at_usual_level(samples))).embedding()
-
-    voices = (played_at(x, speed) for x in example_recordings("123") for speed in _LINE_SPEEDS)
-    moved = np.mean([embedding(degrade.telephone(x)) - embedding(x) for x in voices], axis=0)
+    voices = (
+        degrade.played_at(x, speed) for x in example_recordings("123") for speed in _LINE_SPEEDS
+    )
+    moved = np.mean(
+        [model.embedding(degrade.telephone(x)) - model.embedding(x) for x in voices], axis=0
+    )
     return np.stack([np.zeros_like(moved), _LINE_SHARE * moved])
 
 

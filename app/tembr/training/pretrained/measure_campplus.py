@@ -23,6 +23,7 @@ from tembr.training.pretrained.campplus import (
     fast_graph,
 )
 from tembr.training.pretrained.known_scores import example_scores
+from tembr.training.pretrained.landmarks import with_landmarks
 from tembr.training.pretrained.onnx_import import FRONT_ENDS, embedding_size
 from tembr.training.voiceprint.fit_calibration import calibrated
 
@@ -32,7 +33,7 @@ def figures(export: bytes, manifest: Path, noises: Path) -> dict[str, Any]:
     graph, front_end = Graph(export), FRONT_ENDS["3dspeaker"]
     size = embedding_size(graph, front_end.bands)
     before = VoiceprintModel.pack(front_end, fast_graph(export, front_end), size, {})
-    before = before.changed(DESCRIPTION, {})
+    before = with_landmarks(before.changed(DESCRIPTION, {}))
     detector = SpeechDetector(ModelFile.from_folder(None, "speech_detector"))
     model = VoiceprintModel(before)
     after = calibrated(

@@ -17,6 +17,7 @@ from tembr.core.types import RATE_HZ
 from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.core.voiceprint.voiceprint import unit
 from tembr.training.pretrained.campplus import with_shipped_figures
+from tembr.training.pretrained.landmarks import with_landmarks
 
 Family = Literal["wespeaker", "3dspeaker"]
 # As in WeSpeaker's bin/infer_onnx.py and 3D-Speaker's speakerlab/process/processor.py.
@@ -106,4 +107,5 @@ def imported(path: Path, given: Family | None, provenance: dict[str, str]) -> Mo
         "graph": path.name,
         "graph_sha256": hashlib.sha256(content).hexdigest(),
     }
-    return with_shipped_figures(VoiceprintModel.pack(front_end, content, size, source | provenance))
+    file = VoiceprintModel.pack(front_end, content, size, source | provenance)
+    return with_landmarks(with_shipped_figures(file))

@@ -123,6 +123,7 @@ def fit_calibration(
     conditions: Sequence[Condition],
     *,
     centres: Floats | None = None,
+    landmarks: Floats | None = None,
 ) -> tuple[Calibration, dict[str, Any]]:
     """The calibration, and the error rates that it has on its own data."""
     speakers = list(by_speaker([clip for clip in clips if clip in prints[CLEAN]]).values())
@@ -159,6 +160,7 @@ def fit_calibration(
         usual_decoy_cosine=round(float(decoy_cosine), 4),
         usual_gallery_excess=0,
         usual_owner_score=round(float(owner_score), 4),
+        landmarks=landmarks,
     )
     rate = max(DEFAULT_FALSE_ACCEPT_RATE, impostors.finest_rate)
     calibration = replace(
@@ -233,8 +235,12 @@ def calibrated(
             clip_reader, noises=[Augmenter(()).hiss(80_000, rng) for _ in range(24)]
         )
     available = conditions_named(["all"], clip_reader.noises)
-    conditions = [each for each in available if each.kind != "held out"]
+    conditions = [each for each in available if each.kind in ("everyday", "shared")]
     calibration, measured = fit_calibration(
-        clips, _prints(model, clips, conditions, clip_reader), conditions, centres=centres
+        clips,
+        _prints(model, clips, conditions, clip_reader),
+        conditions,
+        centres=centres,
+        landmarks=model.file.arrays.get("landmarks"),
     )
     return calibration.written_into(model.file, {"measured": {"on": source, **measured}})
