@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.signal
 
-from tembr.audio import codecs, degrade, resynthesis
+from tembr.audio import codecs, degrade, effects, resynthesis
 from tembr.audio.decode import read_whole
 from tembr.core.sound.filterbank import BUILT_IN_FRONT_END
 from tembr.core.sound.pitch import FRAME_SAMPLES, pitch_hz
@@ -20,6 +20,8 @@ CHANGES = {
     "gsm": lambda x, rng: codecs.gsm(x),
     "g723": lambda x, rng: codecs.g723(x),
     "opus": lambda x, rng: codecs.opus(x),
+    "detuned": lambda x, rng: effects.detuned(x),
+    "aliased": lambda x, rng: effects.aliased(x),
 }
 
 

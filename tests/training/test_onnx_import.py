@@ -6,13 +6,15 @@ import numpy as np
 import onnx
 import pytest
 
+from tembr.audio.degrade import played_at
 from tembr.core.errors import TembrError
 from tembr.core.graph import Graph
 from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.core.voiceprint.voiceprint import Voiceprint, traits_of, unit
 from tembr.training.pretrained import campplus
 from tembr.training.pretrained.integers import in_integers
-from tembr.training.pretrained.known_scores import example_scores
+from tembr.training.pretrained.known_scores import example_recordings, example_scores
+from tembr.training.pretrained.landmarks import with_landmarks
 from tembr.training.pretrained.onnx_import import FRONT_ENDS, imported
 from tests.support.graphs import graph
 
@@ -72,6 +74,7 @@ def test_only_the_known_scores_earn_the_figures(import_toy, tmp_path, monkeypatc
     assert model.file.header["provenance"]["arithmetic"] == "as exported"
     assert (model.decoy_recipe.slow_speed, refused.decoy_recipe.slow_speed) == (0.7, 0.82)
     assert model.graph_id != refused.graph_id
+    assert model.calibration.landmarks.shape == (16, 192)
 
     vectors = unit(np.random.default_rng(0).normal(0.1, 1, (2, 192)))
     probe, speaker = Voiceprint(vectors[0], 2.0, 0.0, 12.0), Voiceprint(vectors[1], 15.0, 0.0, 30.0)
@@ -111,3 +114,15 @@ def test_integers_have_seven_bits_and_no_bias_from_rounding():
     assert max(np.abs(each).max() for each in constants if each.dtype == np.int8) == 64
     # Rounding alone would leave about 0.5 in each.
     np.testing.assert_allclose(Graph(fast)(features), exact(features), atol=0.05)
+
+
+def test_landmarks_point_to_wrong_speeds_and_at_no_ordinary_voice(model):
+    landmarks = VoiceprintModel(with_landmarks(model.file)).calibration.landmarks
+    np.testing.assert_allclose(np.linalg.norm(landmarks, axis=1), 1, atol=1e-5)
+
+    def nearest(speed):
+        # The ends of the recordings, where the landmarks are made from their beginnings.
+        heard = (played_at(each[-40_000:], speed) for each in example_recordings("1"))
+        return np.max([landmarks @ model.embedding(each) for each in heard], axis=1)
+
+    assert min(nearest(0.55).min(), nearest(1.5).min()) > 2 * nearest(1).max()

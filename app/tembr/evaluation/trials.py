@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from tembr.core.metrics import REFUSED, Ranking
 from tembr.core.types import Floats, Mask
+from tembr.core.voiceprint.gallery_witness import gallery_findings
 from tembr.core.voiceprint.model import VoiceprintModel
-from tembr.core.voiceprint.unfamiliar import gallery_findings, threshold_rises
+from tembr.core.voiceprint.unfamiliar import threshold_rises
 from tembr.core.voiceprint.voiceprint import Voiceprint
 from tembr.evaluation.rates import Rate, resamplings, with_interval
 from tembr.manifest import Clip

@@ -8,9 +8,10 @@ import numpy as np
 from tembr.core.metrics import REFUSED
 from tembr.core.types import Mask
 from tembr.core.voiceprint.calibration import ImpostorQuantiles
+from tembr.core.voiceprint.gallery_witness import gallery_findings
 from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.core.voiceprint.other_voice import other_voice
-from tembr.core.voiceprint.unfamiliar import gallery_findings, threshold_rises
+from tembr.core.voiceprint.unfamiliar import threshold_rises
 from tembr.core.voiceprint.verdict import Candidate, Evidence, verdict
 from tembr.core.voiceprint.voiceprint import Voiceprint
 from tembr.evaluation.figures import (

@@ -13,13 +13,9 @@ from tembr.core.errors import TembrError
 from tembr.core.model_file import ModelFile
 from tembr.core.types import Floats
 from tembr.core.voiceprint.calibration import ImpostorQuantiles, finest_rate, speakers_needed
+from tembr.core.voiceprint.gallery_witness import SAMPLE_SPEAKERS, GallerySample, voice_numbers
 from tembr.core.voiceprint.model import VoiceprintModel
-from tembr.core.voiceprint.unfamiliar import (
-    SAMPLE_SPEAKERS,
-    GallerySample,
-    threshold_rises,
-    voice_numbers,
-)
+from tembr.core.voiceprint.unfamiliar import threshold_rises
 from tembr.core.voiceprint.voiceprint import Voiceprint
 from tembr.store.database import LONG_WAIT_SECONDS
 from tembr.store.reader import SpeakerFilter

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from tembr.core.decisions import Kind
 from tembr.core.errors import TembrError
 from tembr.core.types import Seconds
+from tembr.core.voiceprint.gallery_witness import SAMPLE_SPEAKERS, GallerySample
 from tembr.core.voiceprint.model import VoiceprintModel
-from tembr.core.voiceprint.unfamiliar import SAMPLE_SPEAKERS, GallerySample
 from tembr.service.gallery import Gallery
 from tembr.store.database import LONG_WAIT_SECONDS, WAIT_SECONDS, holding
 from tembr.store.reader import DatabaseState, SpeakerFilter, StoreReader

@@ -1,5 +1,6 @@
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from tembr.core.voiceprint.calibration import ImpostorQuantiles, finest_rate, sp
 from tembr.core.voiceprint.voiceprint import Voiceprint, traits_of, unit
 from tembr.manifest import Clip
 from tembr.training.voiceprint.fit_calibration import fit_calibration
+from tembr.training.voiceprint.whole_rule import with_usual_excess
 
 TAIL = ImpostorQuantiles.fit([np.random.default_rng(0).normal(0, 2, 300_000)], speaker_pairs=10_000)
 
@@ -124,3 +126,16 @@ def test_joined_quantiles_keep_the_finer_rates_and_the_stricter_score_at_every_r
     stricter = np.maximum(wider.exceeded_by(rates), TAIL.exceeded_by(rates))
     assert np.all(joined.exceeded_by(rates) >= stricter - 1e-9)
     np.testing.assert_allclose(joined.exceeded_by(rates[-15:]), stricter[-15:], atol=0.02)
+
+
+@pytest.mark.parametrize(("needed", "fitted"), [(9, 1.0), (0.8, 0.8), (-9, 0.5)])
+def test_the_gallery_is_set_as_strictly_as_the_worst_condition_needs(model, needed, fitted):
+    def condition(usual, most):
+        return SimpleNamespace(
+            witnessed=np.ones(1, bool),
+            usual_excess=lambda: usual,
+            holds_the_rate=lambda calibration: calibration.usual_gallery_excess <= most,
+        )
+
+    conditions = [condition(0.5, needed), condition(1.5, 9)]
+    assert with_usual_excess(model.calibration, conditions).usual_gallery_excess == fitted

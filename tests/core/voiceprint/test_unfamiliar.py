@@ -1,18 +1,21 @@
 """Made-up voiceprints: a voice, the day's noise, and a part that conditions add to everyone."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from tembr.core.voiceprint.unfamiliar import GallerySample, threshold_rises
+from tembr.core.voiceprint.gallery_witness import GalleryFindings, GallerySample
+from tembr.core.voiceprint.unfamiliar import threshold_rises
 from tembr.core.voiceprint.voiceprint import Voiceprint, unit
 
 
 class Population:
     def __init__(self, model, *, shared, decoys_share_it=True):
         self._model, self._rng = model, np.random.default_rng(0)
-        self._shared = np.sqrt(shared / (1 - shared)) * self._direction()
+        self.condition = self._direction()
+        self._shared = np.sqrt(shared / (1 - shared)) * self.condition
         self._in_decoys = self._shared * decoys_share_it
 
     def _direction(self):
@@ -64,6 +67,43 @@ def test_decoys_hold_the_rate_from_the_first_customer(model, with_gallery):
 def test_the_gallery_holds_the_rate_where_the_decoys_show_nothing(model):
     people = Population(model, shared=0.35, decoys_share_it=False)
     assert_rate_holds(model, people, with_gallery=True)
+
+
+def with_landmarks(model, *directions):
+    return SimpleNamespace(calibration=replace(model.calibration, landmarks=np.array(directions)))
+
+
+def test_a_landmark_holds_the_rate_alone_where_the_decoys_show_nothing(model):
+    people = Population(model, shared=0.35, decoys_share_it=False)
+    # Real ones explain about two thirds of what a condition adds to a cosine.
+    landmark = unit(people.condition + 0.7 * people.voices(1)[0])
+    knowing = with_landmarks(model, *people.voices(2), landmark)
+    assert_rate_holds(knowing, people, with_gallery=False)
+
+
+def test_a_landmark_needs_both_sides_to_lie_towards_it(model):
+    odd, plain = (Population(model, shared=share, decoys_share_it=False) for share in (0.5, 0))
+    enrolled, probes = odd.heard(odd.voices(20)), plain.heard(plain.voices(20))
+    towards, away = (with_landmarks(model, sign * odd.condition) for sign in (1, -1))
+
+    def gain(knowing, side):
+        return thresholds(knowing, side, enrolled) - thresholds(model, side, enrolled)
+
+    assert np.median(gain(towards, enrolled)) > 5 > 0.2 > np.median(gain(towards, probes))
+    assert not gain(away, enrolled).any()
+
+
+def test_the_less_a_gallery_is_like_the_pair_the_more_the_decoys_count(model):
+    people, calibration = Population(model, shared=0.15), model.calibration
+    probes, enrolled = people.heard(people.voices(40)), people.heard(people.voices(40))
+
+    def mean_rise(likeness):
+        upper_half = np.full((40, 40), calibration.usual_gallery_excess + likeness)
+        findings = GalleryFindings(np.full((40, 40), -9.0), upper_half, np.ones((40, 40), bool))
+        return threshold_rises(calibration, probes, enrolled, findings).mean()
+
+    alone = threshold_rises(calibration, probes, enrolled).mean()
+    assert alone > mean_rise(-9) == mean_rise(-3) > mean_rise(0) > mean_rise(3) > mean_rise(30) == 0
 
 
 @pytest.mark.parametrize("others", [0, 5, 30])

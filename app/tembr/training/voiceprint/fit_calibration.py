@@ -18,7 +18,6 @@ from tembr.audio.conditions import (
     treatments_of,
 )
 from tembr.core.errors import TembrError
-from tembr.core.metrics import Ranking
 from tembr.core.model_file import ModelFile
 from tembr.core.types import Floats
 from tembr.core.voiceprint.calibration import (
@@ -26,15 +25,9 @@ from tembr.core.voiceprint.calibration import (
     Calibration,
     ImpostorQuantiles,
 )
+from tembr.core.voiceprint.decoy_witness import decoy_cosines
 from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.core.voiceprint.scoring import LikelihoodRatio, Scorer
-from tembr.core.voiceprint.unfamiliar import (
-    NO_EXCESS,
-    GalleryFindings,
-    decoy_cosines,
-    gallery_findings,
-    threshold_rises,
-)
 from tembr.core.voiceprint.voiceprint import Voiceprint
 from tembr.manifest import Clip, by_speaker, with_roles
 from tembr.progress import remark
@@ -45,6 +38,7 @@ from tembr.training.voiceprint.calibration_trials import (
     cohort_of,
     trials_of,
 )
+from tembr.training.voiceprint.whole_rule import JudgedTrials, with_usual_excess
 
 MOST_SPEAKERS, MOST_CLIPS_EACH = 500, 20
 _FEWEST_SPEAKERS = 5
@@ -82,39 +76,6 @@ def _fit_llr(conditions: Sequence[CalibrationTrials]) -> LikelihoodRatio:
 
     found = minimize(cost, np.zeros(32), jac=True, method="L-BFGS-B", options={"maxiter": 150})
     return LikelihoodRatio(*found.x.reshape(2, 4, 4))
-
-
-def _findings(trials: CalibrationTrials, calibration: Calibration) -> GalleryFindings:
-    galleries = trials.is_target | trials.is_impostor
-    return gallery_findings(calibration, trials.probes, trials.speakers, galleries)
-
-
-def _usual_excess(
-    conditions: Iterable[CalibrationTrials], calibration: Calibration, rate: float
-) -> float:
-    """So that the gallery, if it alone set the threshold, would hold the rate."""
-    threshold, usual = calibration.impostors.threshold(rate, 1).score, []
-    for trials in conditions:
-        excesses = _findings(trials, calibration).excesses
-        margins = trials.scores(calibration.scorer.likelihood_ratio) - excesses
-        if (told := trials.is_impostor & (excesses > NO_EXCESS)).any():
-            usual.append(threshold - np.quantile(margins[told], 1 - rate))
-    return round(float(np.mean(usual)), 4) if usual else 0.0
-
-
-def _expected(trials: CalibrationTrials, calibration: Calibration, rate: float) -> dict[str, float]:
-    scores = trials.scores(calibration.scorer.likelihood_ratio)
-    counted = trials.is_target | trials.is_impostor
-    findings = _findings(trials, calibration)
-    rises = threshold_rises(calibration, trials.probes, trials.speakers, findings)
-    passed = scores >= calibration.impostors.threshold(rate, 1).score + rises
-    ranking = Ranking(scores[counted], trials.is_target[counted])
-    return {
-        "eer": round(ranking.equal_error_rate(), 4),
-        "cllr": round(ranking.cllr()[0], 3),
-        "verify_false_reject": round(float(np.mean(~passed[trials.is_target])), 4),
-        "verify_false_accept": round(float(np.mean(passed[trials.is_impostor])), 4),
-    }
 
 
 def fit_calibration(
@@ -163,14 +124,13 @@ def fit_calibration(
         landmarks=landmarks,
     )
     rate = max(DEFAULT_FALSE_ACCEPT_RATE, impostors.finest_rate)
-    calibration = replace(
-        calibration, usual_gallery_excess=_usual_excess(enrolled.values(), calibration, rate)
-    )
+    judged = {name: JudgedTrials(own, calibration, rate) for name, own in enrolled.items()}
+    calibration = with_usual_excess(calibration, judged.values())
     measured = {
         "speakers": len(speakers),
         "false_accept_rate": rate,
         "finest_false_accept_rate": calibration.impostors.finest_rate,
-        "conditions": {name: _expected(own, calibration, rate) for name, own in enrolled.items()},
+        "conditions": {name: own.figures(calibration) for name, own in judged.items()},
     }
     return calibration, measured
 
