@@ -82,6 +82,17 @@ def test_an_unfinished_enrolment_does_not_block_a_match(client):
     assert [each["speaker_id"] for each in only["candidates"]] == ["john"]
 
 
+@pytest.mark.parametrize("fields", [{}, {"candidates": ["john", "ljspeech", "a", "b"]}])
+def test_unfinished_enrolments_take_no_share_of_a_searchs_rate(client, fields):
+    enrol_two(client)
+    before = ask(client, "/identify", "john-3").json()["threshold"]
+    for name in "ab":
+        enrol(client, name, saved(voice("cori-1")[:40000]))
+    assert ask(client, "/identify", "john-3", **fields).json()["threshold"] == before
+    enrol(client, "a", "cori-1", "cori-2", mode="replace")
+    assert ask(client, "/identify", "john-3", **fields).json()["threshold"] > before
+
+
 def test_a_caller_may_ask_for_more_speech(enrolled):
     reply = ask(enrolled, "/verify", "john-3", speaker_id="john", min_speech_seconds=20).json()
     assert (reply["decision"], reply["reason"]) == ("insufficient_speech", "too_little_speech")

@@ -62,7 +62,8 @@ def searched(rosters, customers, voiceprint, count=10**4):
     roster = rosters.current()
     comparer, probe = Comparer(roster, 0.01), KeptVoiceprints({built_in().graph_id: voiceprint})
     gallery = customers.current(roster.state)
-    return comparer.candidates(probe, comparer.shortlisted(probe, gallery, count), len(gallery))
+    shortlisted = comparer.shortlisted(probe, gallery, count)
+    return comparer.candidates(probe, shortlisted, gallery.ready_count)
 
 
 def contents(store):

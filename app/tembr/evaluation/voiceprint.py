@@ -62,7 +62,9 @@ class Decisions:
             columns, seconds = np.flatnonzero(trials.counted[row]), trials.probe_seconds[row]
             scores, rises = trials.scores[row].tolist(), trials.rises[row].tolist()
             ranked = sorted(columns.tolist(), key=lambda column: -scores[column])
-            of_all = impostors.threshold(false_accept_rate, max(len(ranked), 1))
+            of_all = impostors.threshold(
+                false_accept_rate, max(int(trials.ready[columns].sum()), 1)
+            )
             for i in ranked:
                 claimed = Candidate(names[i], scores[i], of_one.raised(rises[i]), ready[i])
                 verified[row, i] = verdict(Evidence(seconds, [claimed])).matched is not None

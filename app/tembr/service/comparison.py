@@ -40,7 +40,7 @@ class Comparer:
         *,
         with_sample: bool = True,
     ) -> list[Candidate]:
-        """Best first. The speakers are the best of so many who were `searched`."""
+        """Best first. The speakers are the best of so many ready ones who were `searched`."""
         candidates = []
         by_model = sorted(speakers, key=lambda each: each.graph_id)
         for graph_id, group in groupby(by_model, lambda each: each.graph_id):
@@ -72,7 +72,7 @@ class Comparer:
 
     def hits(self, probe: HasVoiceprints, gallery: Gallery, count: int = 1) -> list[Candidate]:
         """Those of about the best `count` who pass."""
-        found, searched = self.shortlisted(probe, gallery, count), len(gallery)
+        found, searched = self.shortlisted(probe, gallery, count), gallery.ready_count
         # A threshold only ever rises, so most searches end here.
         close = [
             each
@@ -97,7 +97,7 @@ class Comparer:
 
 def staff_among(roster: Roster, but: str | None, parts: Sequence[Voice]) -> list[str | None]:
     """It asks no database, and so does without the gallery's sample."""
-    best, count = [], len(roster.staff)
+    best, count = [], roster.staff_gallery.ready_count
     alone, beside = Comparer(roster, _STAFF_RATE_ALONE), Comparer(roster, _STAFF_RATE_BESIDE)
     for part in parts:
         serials = roster.staff_gallery.shortlist(part, _STAFF_SHORTLIST)

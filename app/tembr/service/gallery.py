@@ -39,6 +39,7 @@ class SearchIndex:
         self.model, self._lock, self._count = model, SharedLock(), 0
         self._sketcher = sketcher_for(model.embedding_size)
         self._columns = self._columns_of([])
+        self.ready_count = 0
 
     def __len__(self) -> int:
         return self._count
@@ -66,7 +67,7 @@ class SearchIndex:
                     self._columns[place] = _with_room(column[:start], end)
             for column, values in zip(self._columns, new, strict=True):
                 column[start:end] = values
-            self._count = end
+            self._count, self.ready_count = end, int(np.count_nonzero(self._columns[1][:end]))
 
     def shortlist(self, probe: Voiceprint, count: int) -> list[int]:
         """The serials of the best."""
@@ -88,6 +89,11 @@ class Gallery:
 
     def __len__(self) -> int:
         return sum(self.sizes().values())
+
+    @property
+    def ready_count(self) -> int:
+        """Those who can match. Only they share a search's false-accept rate."""
+        return sum(index.ready_count for index in self._indexes.values())
 
     def sizes(self) -> dict[str, int]:
         return {graph_id: len(index) for graph_id, index in self._indexes.items()}

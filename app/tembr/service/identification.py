@@ -104,7 +104,7 @@ class Identification:
                 trial.comparer.shortlisted(trial.voice, gallery, count) if trial.voice else []
             )
             trial = trial.among(
-                [each for each in speakers if each.kind == "customer"], len(gallery)
+                [each for each in speakers if each.kind == "customer"], gallery.ready_count
             )
         match = trial.verdict.matched
         for speaker in speakers:

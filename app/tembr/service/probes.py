@@ -105,8 +105,8 @@ class Trial:
         )
 
     def among(self, speakers: Sequence[StoredSpeaker], searched: int = 0) -> "Trial":
-        """`searched` is for speakers who are the best of more."""
-        voice, searched = self.voice, searched or len(speakers)
+        """`searched` is for speakers who are the best of more, and counts those who can match."""
+        voice, searched = self.voice, searched or sum(each.voiceprint.ready for each in speakers)
         candidates = [
             each._replace(threshold=round(each.threshold - self.leeway, 4))
             for each in (self.comparer.candidates(voice, speakers, searched) if voice else [])
