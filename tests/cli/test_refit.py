@@ -5,6 +5,7 @@ import pytest
 
 from tembr.core.errors import TembrError
 from tembr.core.model_file import BUILT_IN_FOLDER
+from tembr.core.voiceprint.calibration import Calibration
 from tembr.service.refit import refit, undone
 from tests.support.calls import ask, enrol
 from tests.support.programs import tembr
@@ -53,6 +54,26 @@ def test_speakers_who_pass_as_one_another_raise_it(open_store, tmp_path, model):
         )
     change = refit(store, 0.005)
     assert change.before.impostors_passed > 0.005 >= change.after.impostors_passed - 0.001
+    assert change.after.search_score > change.before.search_score > change.before.score
+    refitted = Calibration.from_file(change.changed)
+    assert refitted.impostors != refitted.usual_impostors == model.calibration.impostors
+    # A new calibration of the refitted file has nothing of the old one to go back to.
+    assert "before_refit" not in model.calibration.written_into(change.changed, {}).header
+
+
+def test_a_threshold_that_release_0_1_0_lowered_is_raised_again(start, tmp_path, model):
+    tail = model.file.header["tail"]
+    lowered = {
+        "tail": {**tail, "scores": [score - 1.5 for score in tail["scores"]]},
+        "measured": {"on": "the enrolments", "speakers": 72, "finest_false_accept_rate": 0.005},
+        "refitted_from": model.file.fingerprint,
+    }
+    model.file.changed(lowered, {}).save(tmp_path / "lowered.npz")
+    store = start(model=tmp_path / "lowered.npz").app.state.service.store
+    fill(store, 100, model.embedding_size)
+    change = refit(store, 0.01)
+    change.apply(store)
+    assert change.before.score == change.after.score == undone(store, 0.01).after.score == 2.07
 
 
 def test_one_voice_under_many_ids_is_too_few_speakers(open_store, tmp_path, model):

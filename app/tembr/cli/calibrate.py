@@ -131,6 +131,7 @@ def _print_refit(change: "Refit", title: str) -> None:
     sides = change.before, change.after
     rows = [
         ["Least threshold of /verify", *(f"{side.score:g}" for side in sides)],
+        ["Least threshold of /identify", *(f"{side.search_score:g}" for side in sides)],
         ["Finest false-accept rate", *(f"{side.finest_rate:g}" for side in sides)],
     ]
     if change.speakers:

@@ -12,13 +12,20 @@ import numpy as np
 from tembr.core.errors import TembrError
 from tembr.core.model_file import ModelFile
 from tembr.core.types import Floats
-from tembr.core.voiceprint.calibration import ImpostorQuantiles, finest_rate, speakers_needed
+from tembr.core.voiceprint.calibration import (
+    REFIT_SOURCE,
+    Calibration,
+    ImpostorQuantiles,
+    finest_rate,
+    speakers_needed,
+    unrefitted,
+)
 from tembr.core.voiceprint.gallery_witness import SAMPLE_SPEAKERS, GallerySample, voice_numbers
 from tembr.core.voiceprint.model import VoiceprintModel
 from tembr.core.voiceprint.unfamiliar import threshold_rises
 from tembr.core.voiceprint.voiceprint import Voiceprint
 from tembr.store.database import LONG_WAIT_SECONDS
-from tembr.store.reader import SpeakerFilter
+from tembr.store.reader import CUSTOMERS, SpeakerFilter
 from tembr.store.store import Store
 
 MOST_SPEAKERS = 5000
@@ -27,9 +34,10 @@ _BATCH_SPEAKERS = 200
 
 @dataclass(frozen=True)
 class Thresholds:
-    """Of `/verify`, before any rise for unfamiliar audio."""
+    """Before any rise for unfamiliar audio."""
 
-    score: float
+    score: float  # of `/verify`
+    search_score: float  # of `/identify` among all the customers
     finest_rate: float
     impostors_passed: float | None  # among the enrolled speakers, if they were scored
 
@@ -58,15 +66,6 @@ def _stored_model(store: Store) -> ModelFile:
         if file := reader.model_file():
             return file
     raise TembrError("invalid_model", "The database has no model yet. Start `tembr serve` on it.")
-
-
-def _unrefitted(file: ModelFile) -> ModelFile:
-    header = dict(file.header)
-    if "before_refit" not in header:
-        return file
-    del header["refitted_from"]
-    header |= header.pop("before_refit")
-    return ModelFile.pack("voiceprint", header, file.arrays)
 
 
 def _sample(store: Store, graph_id: str) -> tuple[list[Voiceprint], list[Voiceprint]]:
@@ -103,17 +102,21 @@ def _impostor_margins(store: Store, model: VoiceprintModel) -> Floats:
     )
 
 
-def _thresholds(file: ModelFile, false_accept_rate: float, margins: Floats | None) -> Thresholds:
-    impostors = ImpostorQuantiles(**file.header["tail"])
-    score = impostors.threshold(false_accept_rate, 1).score
+def _thresholds(
+    store: Store, file: ModelFile, false_accept_rate: float, margins: Floats | None
+) -> Thresholds:
+    with store.reading(LONG_WAIT_SECONDS) as reader:
+        customers = max(reader.count(CUSTOMERS), 1)
+    impostors = Calibration.from_file(file).impostors
+    score, search_score = (impostors.threshold(false_accept_rate, n).score for n in (1, customers))
     passed = None if margins is None else float(np.mean(margins >= score))
-    return Thresholds(score, impostors.finest_rate, passed)
+    return Thresholds(score, search_score, impostors.finest_rate, passed)
 
 
 def refit(store: Store, false_accept_rate: float) -> Refit:
     """It starts from the calibration as it was before any refit."""
     stored = _stored_model(store)
-    model = VoiceprintModel(_unrefitted(stored))
+    model = VoiceprintModel(unrefitted(stored))
     margins = _impostor_margins(store, model)
     pairs = margins.size // 2
     if not pairs or finest_rate(pairs) > false_accept_rate:
@@ -126,7 +129,7 @@ def refit(store: Store, false_accept_rate: float) -> Refit:
     own = ImpostorQuantiles.fit([margins.ravel()], pairs)
     header = model.file.header
     measured = {
-        "on": "the enrolments",
+        "on": REFIT_SOURCE,
         "speakers": len(margins),
         "finest_false_accept_rate": own.finest_rate,
     }
@@ -137,18 +140,22 @@ def refit(store: Store, false_accept_rate: float) -> Refit:
         "before_refit": {"tail": header["tail"], "measured": header["measured"]},
     }
     changed = model.file.changed(changes, {})
-    before, after = (_thresholds(each, false_accept_rate, margins) for each in (stored, changed))
+    before, after = (
+        _thresholds(store, each, false_accept_rate, margins) for each in (stored, changed)
+    )
     return Refit(before, after, len(margins), stored, changed)
 
 
 def undone(store: Store, false_accept_rate: float) -> Refit:
     stored = _stored_model(store)
-    if (original := _unrefitted(stored)) is stored:
+    if (original := unrefitted(stored)) is stored:
         raise TembrError(
             "invalid_request",
             "The database holds no refit that can be undone. For one made by 0.1.0, start the "
             "service once with --model naming the file that it was made from.",
         )
-    ImpostorQuantiles(**original.header["tail"]).require(false_accept_rate)
-    before, after = (_thresholds(each, false_accept_rate, None) for each in (stored, original))
+    Calibration.from_file(original).impostors.require(false_accept_rate)
+    before, after = (
+        _thresholds(store, each, false_accept_rate, None) for each in (stored, original)
+    )
     return Refit(before, after, 0, stored, original)

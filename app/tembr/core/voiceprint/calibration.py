@@ -14,6 +14,7 @@ from tembr.core.voiceprint.scoring import Cohort, LikelihoodRatio, Scorer
 
 DEFAULT_FALSE_ACCEPT_RATE = 0.01
 LOOSEST_FALSE_ACCEPT_RATE = 0.5
+REFIT_SOURCE = "the enrolments"
 # A rate is shown when this many pairs of speakers are expected to be falsely accepted at it.
 _ERRORS_NEEDED = 10
 # Files of format 1 state none of these. They suit the network of 0.1.0 on its own calibration
@@ -97,10 +98,39 @@ class ImpostorQuantiles:
         return Threshold(round(score, 4), extrapolated=rate < self.rates[0] * (1 - 1e-9))
 
 
+# A refit by release 0.1.0 could lower thresholds, and kept no record of the earlier ones. These
+# are that release's own, and stand in for them.
+_FORMAT_1_IMPOSTORS = ImpostorQuantiles(
+    rates=[0.0005, 0.001, 0.003, 0.01, 0.03, 0.1, 0.5],
+    scores=[4.47, 4.06, 3.19, 2.07, 0.92, -0.56, -4.05],
+    decay=0.8,
+    finest_rate=LOOSEST_FALSE_ACCEPT_RATE,  # they show no rate of another calibration
+)
+
+
+def unrefitted(file: ModelFile) -> ModelFile:
+    """As it was before `calibrate --from-enrolments`, if that kept a record."""
+    header = dict(file.header)
+    if "before_refit" not in header:
+        return file
+    del header["refitted_from"]
+    header |= header.pop("before_refit")
+    return ModelFile.pack("voiceprint", header, file.arrays)
+
+
+def _stated_impostors(header: dict[str, Any]) -> ImpostorQuantiles:
+    stated = ImpostorQuantiles(**header["tail"])
+    if header.get("measured", {}).get("on") == REFIT_SOURCE and "before_refit" not in header:
+        return stated.at_least(_FORMAT_1_IMPOSTORS)
+    return stated
+
+
 @dataclass(frozen=True)
 class Calibration:
     scorer: Scorer
-    impostors: ImpostorQuantiles
+    impostors: ImpostorQuantiles  # for thresholds; a refit may have raised them
+    # The calibration's own. Rises are measured from these, so that a refit shrinks none.
+    usual_impostors: ImpostorQuantiles
     usual_decoy_cosine: float  # of impostors, on familiar audio
     usual_gallery_excess: float  # the most that needs no rise of the threshold
     usual_owner_score: float  # three in four owners reach it on clean speech
@@ -115,8 +145,18 @@ class Calibration:
         cohort = Cohort(arrays["centres"], arrays["cohort"], nearest, scale, shift, only_lowers)
         scorer = Scorer(cohort, LikelihoodRatio(arrays["slope"], arrays["offset"]))
         usual = {name: header.get(name, value) for name, value in _FORMAT_1_USUAL.items()}
-        impostors = ImpostorQuantiles(**header["tail"])
-        return cls(scorer, impostors, landmarks=arrays.get("landmarks"), **usual)
+        return cls(
+            scorer,
+            impostors=_stated_impostors(header),
+            usual_impostors=_stated_impostors(header.get("before_refit", header)),
+            landmarks=arrays.get("landmarks"),
+            **usual,
+        )
+
+    @property
+    def usual_threshold(self) -> float:
+        """What one impostor in a hundred reaches on familiar audio."""
+        return float(self.usual_impostors.exceeded_by(0.01))
 
     def written_into(self, file: ModelFile, header: dict[str, Any]) -> ModelFile:
         cohort = self.scorer.cohort
@@ -133,4 +173,4 @@ class Calibration:
             "tail": asdict(self.impostors),
             **{name: getattr(self, name) for name in _FORMAT_1_USUAL},
         }
-        return file.changed({**header, **own}, arrays)
+        return unrefitted(file).changed({**header, **own}, arrays)

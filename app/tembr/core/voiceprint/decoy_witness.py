@@ -48,12 +48,12 @@ def rises_for(
     enrolled: NormalisedVoiceprints,
     excess: Floats,
 ) -> Floats:
-    """The cosine that a match takes rises by the excess.
+    """(probes, enrolled): the rise in score with which a match takes `excess` more cosine.
 
     S-norm inflates the scores of audio that is unlike its cohort. So the clearer the excess, the
     more it is added to the cosine that a match would take without S-norm.
     """
-    scorer, threshold = calibration.scorer, float(calibration.impostors.exceeded_by(0.01))
+    scorer, threshold = calibration.scorer, calibration.usual_threshold
     normalised = scorer.cosines_for(threshold, probes, enrolled)
     plain = scorer.cosines_for(threshold, scorer.plain(probes), scorer.plain(enrolled))
     rises = excess + np.minimum(excess / CLEAR_EXCESS, 1) * (plain - normalised)

@@ -36,7 +36,7 @@ def voice_numbers(calibration: Calibration, prints: NormalisedVoiceprints) -> In
     shared = shared_cosines(calibration, plain, plain)
     scores = scorer.scores(plain, plain) - shared * scorer.per_cosine(plain, plain)
     pairs = np.round(scores + scores.T, 4)[np.triu_indices(len(prints), 1)] / 2
-    least = float(calibration.impostors.exceeded_by(0.01)) + _SAME_VOICE_MARGIN
+    least = calibration.usual_threshold + _SAME_VOICE_MARGIN
     same, top = max(calibration.usual_owner_score, least), pairs.max()
     return np.asarray(fcluster(linkage(top - pairs, "average"), top - same, "distance"))
 
@@ -94,7 +94,7 @@ class GallerySample:
         for count in set(counts[counts >= _FEWEST_OTHERS].tolist()):
             rows = counts == count
             shares = np.arange(1, max(count // 2, _FEWEST_TOP) + 1) / (count + 1)
-            upper = ranked[rows, : len(shares)] - calibration.impostors.exceeded_by(shares)
+            upper = ranked[rows, : len(shares)] - calibration.usual_impostors.exceeded_by(shares)
             top = upper[:, : max(int(_TOP_SHARE * count), _FEWEST_TOP)]
             middle = np.median(upper, axis=1)
             excesses[:, rows] = np.minimum(np.median(top, axis=1), middle + _MOST_LEAD), middle
@@ -119,6 +119,7 @@ def gallery_findings(
         found = GallerySample.of(calibration, enrolled[np.sort(drawn)]).findings(
             calibration, probes[own], enrolled[gallery]
         )
-        for name, values in vars(found).items():
-            getattr(findings, name)[np.ix_(own, gallery)] = values
+        block = np.ix_(own, gallery)
+        findings.top[block], findings.upper_half[block] = found.top, found.upper_half
+        findings.suffices[block] = found.suffices
     return findings

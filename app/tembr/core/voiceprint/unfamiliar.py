@@ -29,11 +29,11 @@ def threshold_rises(
     """(probes, enrolled): what to add to the calibration's threshold. It is never negative."""
     probes, enrolled = probes.astype(np.float64), enrolled.astype(np.float64)
     gallery = gallery or GalleryFindings.none(len(probes), len(enrolled))
-    usual, impostors = calibration.usual_gallery_excess, calibration.impostors
+    usual, impostors = calibration.usual_gallery_excess, calibration.usual_impostors
     doubt = (CLEAR_EXCESS + _DOUBT_PER_SCORE * (gallery.upper_half - usual)).clip(0)
     excess = shared_cosines(calibration, probes, enrolled)
     clear = np.clip(2 * excess - doubt * gallery.suffices, 0, excess)
     by_decoys = rises_for(calibration, probes, enrolled, clear)
-    margin_alone = impostors.exceeded_by(_RATE_ALONE) - impostors.exceeded_by(0.01)
+    margin_alone = impostors.exceeded_by(_RATE_ALONE) - calibration.usual_threshold
     by_decoys += ~gallery.suffices * margin_alone
     return np.asarray(np.maximum(by_decoys, gallery.top - usual).round(4))

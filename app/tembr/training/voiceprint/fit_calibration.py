@@ -118,6 +118,7 @@ def fit_calibration(
     calibration = Calibration(
         Scorer(cohort.cohort, ratio),
         impostors,
+        usual_impostors=impostors,
         usual_decoy_cosine=round(float(decoy_cosine), 4),
         usual_gallery_excess=0,
         usual_owner_score=round(float(owner_score), 4),

@@ -55,11 +55,12 @@ class JudgedTrials:
 
 
 def with_usual_excess(calibration: Calibration, conditions: Iterable[JudgedTrials]) -> Calibration:
-    """The conditions' mean, or as much less as it takes to hold the rate in each of them."""
-    if not (unheld := [each for each in conditions if each.witnessed.any()]):
+    """The conditions' mean, or the first stricter step that holds the rate in all of them."""
+    witnessed = [each for each in conditions if each.witnessed.any()]
+    if not witnessed:
         return calibration
-    for usual in np.mean([each.usual_excess() for each in unheld]) - _STRICTER_BY:
+    for usual in np.mean([each.usual_excess() for each in witnessed]) - _STRICTER_BY:
         calibration = replace(calibration, usual_gallery_excess=round(float(usual), 4))
-        if not (unheld := [each for each in unheld if not each.holds_the_rate(calibration)]):
+        if all(each.holds_the_rate(calibration) for each in witnessed):
             break
     return calibration
