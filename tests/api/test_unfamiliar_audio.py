@@ -71,6 +71,17 @@ def test_the_gallery_moves_the_threshold_alike_on_every_replica_and_never_the_sc
     assert answers() == (score, threshold)
 
 
+def test_copies_of_one_voice_push_no_customer_out_of_the_sample(client, model):
+    service, rng, size = client.app.state.service, np.random.default_rng(1), model.embedding_size
+    fill(service.store, 30, size)
+    centre = rng.standard_normal(size)
+    copies = [random_speaker(f"copy-{i}", rng, size, centre=centre) for i in range(1500)]
+    with service.store.writing() as writer:
+        writer.put_all(copies)
+    sample = service.rosters.current().sample(model.graph_id)
+    assert (len(sample.prints), len(set(sample.voices)), sample.suffices) == (32, 31, True)
+
+
 def test_an_unfinished_enrolment_does_not_block_a_match(client):
     enrol(client, "john", "john-1")
     fragment = enrol(client, "unfinished", saved(voice("john-3")[:52000])).json()

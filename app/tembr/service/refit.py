@@ -20,8 +20,9 @@ from tembr.core.voiceprint.calibration import (
     speakers_needed,
     unrefitted,
 )
-from tembr.core.voiceprint.gallery_witness import SAMPLE_SPEAKERS, GallerySample, voice_numbers
+from tembr.core.voiceprint.gallery_witness import SAMPLE_SPEAKERS, GallerySample
 from tembr.core.voiceprint.model import VoiceprintModel
+from tembr.core.voiceprint.same_voice import voice_numbers
 from tembr.core.voiceprint.unfamiliar import threshold_rises
 from tembr.core.voiceprint.voiceprint import Voiceprint
 from tembr.store.database import LONG_WAIT_SECONDS
@@ -90,7 +91,8 @@ def _impostor_margins(store: Store, model: VoiceprintModel) -> Floats:
     calibration = model.calibration
     enrolled, probes = map(model.normalised, _sample(store, model.graph_id))
     # Ids that share a voice are no impostors to each other.
-    distinct = np.sort(np.unique(voice_numbers(calibration, enrolled), return_index=True)[1])
+    voices = voice_numbers(calibration, enrolled).sure
+    distinct = np.sort(np.unique(voices, return_index=True)[1])
     enrolled, probes = enrolled[distinct], probes[distinct]
     findings = GallerySample.of(calibration, enrolled[:SAMPLE_SPEAKERS]).findings(
         calibration, probes, enrolled

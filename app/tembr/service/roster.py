@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,11 +11,15 @@ from tembr.core.errors import TembrError
 from tembr.core.types import Seconds
 from tembr.core.voiceprint.gallery_witness import SAMPLE_SPEAKERS, GallerySample
 from tembr.core.voiceprint.model import VoiceprintModel
+from tembr.core.voiceprint.scoring import NormalisedVoiceprints
 from tembr.service.gallery import Gallery
 from tembr.store.database import LONG_WAIT_SECONDS, WAIT_SECONDS, holding
 from tembr.store.reader import DatabaseState, SpeakerFilter, StoreReader
 from tembr.store.records import StoredSpeaker
 from tembr.store.store import Store
+
+# Unfinished enrolments and copies of one voice give up their places, as far as so many speakers.
+_MOST_DRAWN = 16 * SAMPLE_SPEAKERS
 
 
 def just_changed() -> TembrError:
@@ -25,6 +29,24 @@ def just_changed() -> TembrError:
 class _Sample(NamedTuple):
     speakers: GallerySample
     last_serial: float  # a change to a higher serial leaves the sample as it is
+
+
+def _drawn(reader: StoreReader, model: VoiceprintModel) -> _Sample:
+    """Serials are random and stored, so the lowest are a fair sample, alike on all replicas."""
+    customers, last_serial = SpeakerFilter(kind="customer", graph_ids=[model.graph_id]), math.inf
+
+    def pages() -> Iterator[NormalisedVoiceprints]:
+        nonlocal last_serial
+        for skipped in range(0, _MOST_DRAWN, SAMPLE_SPEAKERS):
+            page = reader.with_lowest_serials(SAMPLE_SPEAKERS, skipped, customers)
+            is_last = len(page) < SAMPLE_SPEAKERS
+            last_serial = math.inf if is_last else max(each.serial for each in page)
+            yield model.normalised([each.voiceprint for each in page if each.voiceprint.ready])
+            if is_last:
+                return
+
+    speakers = GallerySample.drawn(model.calibration, pages())
+    return _Sample(speakers, last_serial)
 
 
 @dataclass(frozen=True)
@@ -48,15 +70,9 @@ class Roster:
         return self.models[graph_id]
 
     def sample(self, graph_id: str) -> GallerySample:
-        """Serials are random and stored, so the lowest are a fair sample, alike on all replicas."""
         if graph_id not in self.samples:
-            customers = SpeakerFilter(kind="customer", graph_ids=[graph_id])
             with self.store.reading() as reader:
-                drawn = reader.with_lowest_serials(SAMPLE_SPEAKERS, customers)
-            model = self.models[graph_id]
-            prints = model.normalised([each.voiceprint for each in drawn if each.voiceprint.ready])
-            last = max(each.serial for each in drawn) if len(drawn) == SAMPLE_SPEAKERS else math.inf
-            self.samples[graph_id] = _Sample(GallerySample.of(model.calibration, prints), last)
+                self.samples[graph_id] = _drawn(reader, self.models[graph_id])
         return self.samples[graph_id].speakers
 
 

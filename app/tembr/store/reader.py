@@ -164,9 +164,11 @@ class StoreReader:
             )
         ]
 
-    def with_lowest_serials(self, count: int, wanted: SpeakerFilter) -> list[StoredSpeaker]:
+    def with_lowest_serials(
+        self, count: int, skipped: int, wanted: SpeakerFilter
+    ) -> list[StoredSpeaker]:
         serials = sa.select(_speakers.serial).where(*wanted.conditions())
-        lowest = serials.order_by(_speakers.serial).limit(count)
+        lowest = serials.order_by(_speakers.serial).offset(skipped).limit(count)
         return self.with_serials(self.connection.scalars(lowest).all())
 
     def page(

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tembr.core.voiceprint.gallery_witness import GalleryFindings, GallerySample
+from tembr.core.voiceprint.scoring import NormalisedVoiceprints
 from tembr.core.voiceprint.unfamiliar import threshold_rises
 from tembr.core.voiceprint.voiceprint import Voiceprint, unit
 
@@ -26,10 +27,10 @@ class Population:
     def voices(self, count):
         return [self._direction() for _ in range(count)]
 
-    def heard(self, voices):
+    def heard(self, voices, unlike=0.5):
         centre, prints = self._model.calibration.scorer.cohort.centres[0], []
         for voice in voices:
-            own = unit(unit(voice + 0.5 * self._direction()) + self._shared)
+            own = unit(unit(voice + unlike * self._direction()) + self._shared)
             decoys = unit(np.array(self.voices(2)) + self._in_decoys)
             prints.append(Voiceprint(own + centre, 8.0, 0.0, 30.0, decoys + centre))
         return self._model.normalised(prints)
@@ -112,6 +113,17 @@ def test_one_voice_under_many_ids_does_not_lock_its_owner_out(model, others):
     [owner] = people.voices(1)
     enrolled = people.heard([owner] * 60 + people.voices(others))
     assert passes(model, people.heard([owner] * 20), enrolled[:1], enrolled).all()
+
+
+def test_unlike_recordings_of_one_voice_neither_raise_its_threshold_nor_lower_the_others(model):
+    people = Population(model, shared=0)
+    [owner], others = people.voices(1), people.voices(9)
+    # As with CAM++, whose single recordings seldom score as well as a whole enrolment.
+    demanding = SimpleNamespace(calibration=replace(model.calibration, usual_owner_score=20))
+    enrolled, probes = people.heard([owner, *others]), people.heard([owner] * 10 + others)
+    crowded = NormalisedVoiceprints.stacked([enrolled, people.heard([owner] * 12, unlike=0.7)])
+    before, after = (thresholds(demanding, probes, enrolled, each) for each in (enrolled, crowded))
+    assert np.abs(after - before).max() < 0.5
 
 
 def test_one_voice_under_many_ids_does_not_dilute_the_gallery(model):

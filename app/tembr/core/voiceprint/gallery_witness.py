@@ -1,12 +1,14 @@
 """How far a pair's scores against the other customers lie above the calibration's impostors."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from tembr.core.types import Floats, Integers, Mask
 from tembr.core.voiceprint.calibration import Calibration
-from tembr.core.voiceprint.decoy_witness import CLEAR_EXCESS, shared_cosines
+from tembr.core.voiceprint.decoy_witness import CLEAR_EXCESS
+from tembr.core.voiceprint.same_voice import voice_numbers
 from tembr.core.voiceprint.scoring import NormalisedVoiceprints
 
 SAMPLE_SPEAKERS = 256
@@ -14,9 +16,6 @@ NO_EXCESS = -np.inf  # of a gallery that is too small to tell
 # From so many voices of ordinary sound, a gallery is a good enough witness by itself.
 _ENOUGH_VOICES = 12
 
-# Two enrolments are one voice if they score as owners usually do, and at least this far above the
-# threshold for one in a hundred. Any less, and strangers in a strong condition would be joined too.
-_SAME_VOICE_MARGIN = 2.5
 # Similar voices are taken for one at times, so a voice keeps a second place in the sample.
 _PLACES_A_VOICE = 2
 _FEWEST_OTHERS = 4
@@ -24,21 +23,6 @@ _TOP_SHARE, _FEWEST_TOP = 1 / 16, 3
 # Unfamiliar audio lifts many scores, and a few relatives or odd enrolments only their own. So the
 # top may lead the upper half by this much at most.
 _MOST_LEAD = 2.0
-
-
-def voice_numbers(calibration: Calibration, prints: NormalisedVoiceprints) -> Integers:
-    """(prints,): equal for the enrolments that are one voice, by average linkage."""
-    if len(prints) < 2:
-        return np.zeros(len(prints), int)
-    from scipy.cluster.hierarchy import fcluster, linkage  # the start need not wait for it
-
-    scorer, plain = calibration.scorer, calibration.scorer.plain(prints)
-    shared = shared_cosines(calibration, plain, plain)
-    scores = scorer.scores(plain, plain) - shared * scorer.per_cosine(plain, plain)
-    pairs = np.round(scores + scores.T, 4)[np.triu_indices(len(prints), 1)] / 2
-    least = calibration.usual_threshold + _SAME_VOICE_MARGIN
-    same, top = max(calibration.usual_owner_score, least), pairs.max()
-    return np.asarray(fcluster(linkage(top - pairs, "average"), top - same, "distance"))
 
 
 @dataclass(frozen=True)
@@ -67,10 +51,22 @@ class GallerySample:
     def of(cls, calibration: Calibration, prints: NormalisedVoiceprints) -> "GallerySample":
         """A voice that is enrolled under many ids weighs no more than under two."""
         prints = prints.astype(np.float64)
-        voices = voice_numbers(calibration, prints)
+        _, voices, possible = voice_numbers(calibration, prints)
         kept = np.tril(voices[:, None] == voices).sum(axis=1) <= _PLACES_A_VOICE
         ordinary = prints.decoy_likeness < calibration.usual_decoy_cosine + 2 * CLEAR_EXCESS
-        return cls(prints[kept], voices[kept], len(set(voices[ordinary])) >= _ENOUGH_VOICES)
+        return cls(prints[kept], voices[kept], len(set(possible[ordinary])) >= _ENOUGH_VOICES)
+
+    @classmethod
+    def drawn(
+        cls, calibration: Calibration, pages: Iterable[NormalisedVoiceprints]
+    ) -> "GallerySample":
+        """Takes no more pages than it needs to be half full, whatever share is one voice."""
+        sample = cls.of(calibration, calibration.scorer.cohort.normalised([]))
+        for page in pages:
+            sample = cls.of(calibration, NormalisedVoiceprints.stacked([sample.prints, page]))
+            if len(sample.prints) >= SAMPLE_SPEAKERS // 2:
+                break
+        return sample
 
     def findings(
         self,
