@@ -54,6 +54,7 @@ def voice_numbers(calibration: Calibration, prints: NormalisedVoiceprints) -> Vo
     if len(distinct) > 1:
         middle = np.median(_each_pair_once(scores[np.ix_(distinct, distinct)]))
         threshold += max(float(middle - calibration.usual_impostors.exceeded_by(0.5)), 0)
-    likely = joined_at(threshold + _LIKELY_MARGIN)
+    # Format 1 states no owners' score, and its network confuses strangers too often to risk this.
+    likely = joined_at(threshold + _LIKELY_MARGIN) if calibration.usual_owner_score else sure
     is_population = np.bincount(likely[distinct])[likely] > _MOST_PARTS
     return VoiceNumbers(sure, np.where(is_population, -sure, likely), joined_at(threshold))
