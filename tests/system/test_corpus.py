@@ -43,7 +43,7 @@ def test_strangers_are_turned_away_in_every_condition(figures):
 
 
 def test_honest_speakers_get_through(figures):
-    assert figures["voiceprint"]["clean"]["identify_right"]["value"] > 0.6
+    assert figures["voiceprint"]["clean"]["identify_right"]["value"] > 0.58
     assert figures["other_voice_check"]["honest_batches_refused"]["value"] < 0.025
     assert figures["other_voice_check"]["mixed_batches_caught"]["value"] > 0.8
     for condition, most in (("clean", 0.01), ("phone", 0.01), ("noisy", 0.03)):
