@@ -68,7 +68,8 @@ def test_a_large_gallery_raises_the_threshold_and_leaves_the_score(client, model
     assert after["threshold"] > few["threshold"] + 2
     voted = ask(client, "/identify", "john-3", top_k=40, method="spectrum").json()
     assert [each["votes"] is not None for each in voted["candidates"]] == [True] * 32 + [False] * 8
-    assert voted["speaker_id"] == "john"
+    assert voted["candidates"][0]["speaker_id"] == "john"
+    assert (voted["decision"], voted["threshold"]) == (after["decision"], after["threshold"])
 
 
 def test_the_same_request_gives_the_same_reply_whatever_runs_beside_it(enrolled):
